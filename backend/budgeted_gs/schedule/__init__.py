@@ -1,0 +1,1 @@
+"""Choosing the cut of a tree for a view."""

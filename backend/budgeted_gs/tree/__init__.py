@@ -1,0 +1,1 @@
+"""The level-of-detail tree: building it, storing it and reading it back."""
