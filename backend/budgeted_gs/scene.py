@@ -15,6 +15,9 @@ from budgeted_gs.errors import BudgetedError
 if TYPE_CHECKING:
     from budgeted_gs.tree.factree import Tree
 
+NEIGHBOUR_FRAMES = 8
+"""`FrameRequest.neighbours` are used up to this many frames to either side."""
+
 
 class Region(NamedTuple):
     """A rectangle of a frame's pixels, from its top left corner."""
@@ -79,7 +82,7 @@ class Frame:
 
     rgba: np.ndarray  # (height, width, 4), float32 or uint8
     depth: np.ndarray  # (height, width) float32: where transmittance falls through one half, else infinity
-    splats: int  # nodes in the cut
+    splats: int  # nodes in the cut that may touch the region
     c: float  # the detail in effect, after the splat budget and, in a preview, the memory limit
     ms: float
     memory: int  # bytes that the renderer holds

@@ -1,0 +1,121 @@
+"""Kernels on CPU threads, compiled by Numba."""
+
+import hashlib
+import mmap
+import os
+import platform
+import threading
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+import platformdirs
+import psutil
+
+from budgeted_gs.device import simd
+from budgeted_gs.device.base import Kernel, kernel_arguments
+from budgeted_gs.device.retarget import fingerprint, retarget
+from budgeted_kernels import language
+
+# Kernels allocate nothing, so reference counting (atomic, and so contended between threads) is switched off.
+_OPTIONS: dict[str, Any] = {
+    "no_cfunc_wrapper": True,
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"contract", "nsz"},
+    "_nrt": False,
+}
+_PIECES_PER_THREAD = 8
+_compiling = threading.RLock()
+
+
+class CpuDevice:
+    is_gpu = False
+    xp: Any = np
+
+    def __init__(self) -> None:
+        self.workers: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+        self.name = f"CPU ({platform.machine()}, {self.workers} threads)"
+        self._start_threads()
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._start_threads)
+
+    def _start_threads(self) -> None:
+        self._threads = ThreadPoolExecutor(self.workers, "kernel")
+
+    def launch(self, kernel: Kernel, count: int, *arguments: Any, grain: int = 2048) -> None:
+        compiled, arguments, count = _compile_kernel(kernel), kernel_arguments(arguments), int(count)
+        step = max(grain, -(-count // (self.workers * _PIECES_PER_THREAD)))
+        starts = iter(range(0, count, step))
+
+        def drain(worker: int) -> None:
+            for start in starts:
+                compiled((start, min(start + step, count), worker), *arguments)
+
+        helpers = [self._threads.submit(drain, worker) for worker in range(1, min(self.workers, -(-count // step)))]
+        try:
+            drain(0)
+        finally:
+            for helper in helpers:
+                if not helper.cancel():
+                    helper.result()
+
+    def team_rows(self, count: int) -> int:
+        return self.workers
+
+    def allocate(self, size: int) -> np.ndarray:
+        # malloc may keep freed blocks resident, which a hard memory limit cannot allow.
+        memory = mmap.mmap(-1, max(size, 1), access=mmap.ACCESS_COPY)
+        if hasattr(mmap, "MADV_HUGEPAGE") and Path("/sys/kernel/mm/transparent_hugepage").exists():
+            memory.madvise(mmap.MADV_HUGEPAGE)
+        return np.frombuffer(memory, np.uint8, size)
+
+    def upload(self, array: np.ndarray) -> np.ndarray:
+        return np.ascontiguousarray(array)
+
+    def download(self, array: np.ndarray) -> np.ndarray:
+        return array
+
+    def download_into(self, array: np.ndarray, out: np.ndarray) -> None:
+        out[...] = array
+
+    def free_memory(self) -> int:
+        return psutil.virtual_memory().available
+
+    def trim(self) -> None:
+        """Nothing is cached."""
+
+
+def _strips(count: int) -> Iterable[int]:
+    return range(0, count, language.STRIP)
+
+
+@cache
+def _compile_callee(function: Any) -> Any:
+    builtins = {**simd.INTRINSICS, language.strips: numba.njit(_strips, forceinline=True)}
+    copy = retarget(function, builtins, _compile_callee)
+    return numba.njit(copy, forceinline=True, **{**_OPTIONS, "no_cpython_wrapper": True})
+
+
+@cache
+def _compile_kernel(kernel: Kernel) -> Any:
+    copy = _compile_callee(kernel).py_func
+    # Numba checks only a kernel's own file for changes, so the name of its cache entry covers the rest.
+    copy.__qualname__ = f"{kernel.__name__}_{fingerprint(kernel)}"
+    config: Any = numba.config
+    with _compiling:
+        users_folder, config.CACHE_DIR = config.CACHE_DIR, config.CACHE_DIR or str(_kernel_cache())
+        try:
+            return numba.njit(copy, cache=True, **_OPTIONS)
+        finally:
+            config.CACHE_DIR = users_folder
+
+
+@cache
+def _kernel_cache() -> Path:
+    compiler = hashlib.sha256(Path(simd.__file__).read_bytes() + repr(sorted(_OPTIONS)).encode()).hexdigest()[:12]
+    return platformdirs.user_cache_path("budgeted-gs-kernels", appauthor=False) / compiler

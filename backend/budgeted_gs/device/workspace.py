@@ -1,0 +1,56 @@
+"""Reusable buffers on a device, under a hard limit."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from budgeted_gs.device.base import Device, DeviceArray
+
+
+class OverLimitError(MemoryError):
+    """The work does not fit. The caller makes it smaller and tries again."""
+
+    def __init__(self, needed: int) -> None:
+        super().__init__(f"{needed} bytes are needed")
+        self.needed = needed
+
+
+class Workspace:
+    """Buffers are kept by name from call to call, so that steady work allocates nothing."""
+
+    def __init__(self, device: Device, limit: float = math.inf) -> None:
+        self.device, self.limit = device, limit
+        self._buffers: dict[str, DeviceArray] = {}
+        self._sizes: dict[str, int] = {}
+
+    @property
+    def held(self) -> int:
+        return sum(self._sizes.values())
+
+    def array(self, name: str, shape: int | tuple[int, ...], dtype: Any) -> DeviceArray:
+        """Uninitialised. It takes the place of the last array of this name."""
+        size = int(math.prod(shape) if isinstance(shape, tuple) else shape) * np.dtype(dtype).itemsize
+        if name not in self._buffers or self._sizes[name] < size:
+            self.release(name)
+            self.charge(name, size)
+            self._sizes[name] += int(min(size // 4, (self.limit - self.held) / 8))  # room to grow
+            self.device.trim()
+            self._buffers[name] = self.device.allocate(self._sizes[name])
+        return self._buffers[name][:size].view(dtype).reshape(shape)
+
+    def charge(self, name: str, size: int) -> None:
+        """Counts memory that something else allocates, such as a library's sort."""
+        needed = self.held - self._sizes.get(name, 0) + size
+        if needed > self.limit:
+            raise OverLimitError(needed)
+        self._sizes[name] = size
+
+    def release(self, *names: str) -> None:
+        for name in names:
+            self._buffers.pop(name, None)
+            self._sizes.pop(name, None)
+
+    def clear(self) -> None:
+        self.release(*self._sizes)
+        self.device.trim()

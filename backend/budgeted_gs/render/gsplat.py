@@ -1,0 +1,76 @@
+"""The gsplat rasterizer, fed by the scheduler with no copy through the host."""
+
+import importlib.util
+from typing import Any
+
+import numpy as np
+
+from budgeted_gs.device import Device
+from budgeted_gs.device.base import DeviceArray
+from budgeted_gs.device.workspace import OverLimitError, Workspace
+from budgeted_gs.errors import BudgetedError
+from budgeted_gs.render.cupy import MOST_PAIRS, CupyRasterizer
+from budgeted_gs.render.rasterizer import Target
+from budgeted_kernels.blending import MEDIAN
+from budgeted_kernels.gpu_tiles import TILE
+from budgeted_kernels.projection import CONIC, DEPTH, OPACITY, RADIUS_X, RGB, X
+
+# What torch allocates: columns for each splat, 12-byte pairs with their sort's double, and gsplat's images.
+_SPLAT_BYTES, _PAIR_BYTES, _PIXEL_BYTES = 112, 28, 52
+
+
+class GsplatRasterizer(CupyRasterizer):
+    """gsplat sorts and blends the colour. Median depth and stopped rays, which it lacks, take our blend kernel."""
+
+    name = "gsplat"
+
+    def __init__(self, device: Device) -> None:
+        super().__init__(device)
+        for package in ("torch", "gsplat"):
+            if importlib.util.find_spec(package) is None:
+                raise BudgetedError(f"{package} is not installed")
+        import gsplat
+        import torch
+
+        self._gsplat: Any = gsplat
+        self._torch: Any = torch
+
+    def draw(self, projected: DeviceArray, target: Target, space: Workspace) -> None:
+        if target.occlusion or target.stop_depth is not None or not len(projected):
+            return super().draw(projected, target, space)
+        try:
+            return self._draw(projected, target, space)
+        except self._torch.OutOfMemoryError as error:
+            raise MemoryError(str(error)) from error
+
+    def _draw(self, projected: DeviceArray, target: Target, space: Workspace) -> None:
+        torch, gsplat, xp, area = self._torch, self._gsplat, self.device.xp, target.area
+        columns, rows = target.tile_grid(TILE)
+        self._charge(space, len(projected), 0, target)
+        table = torch.from_dlpack(projected)[None]
+        centres = (table[..., X : X + 2] - table.new_tensor([area.x, area.y])).contiguous()
+        radii = table[..., RADIUS_X : RADIUS_X + 2].ceil().clamp(max=2**30).int()
+        # gsplat sorts by a depth's bits, which fails for the negative depths of an orthographic view.
+        depths = table[..., DEPTH] - table[..., DEPTH].min().clamp(max=0)
+        grid = table.new_tensor([columns, rows])
+        spans = torch.minimum(((centres + radii) / TILE).ceil(), grid) - ((centres - radii) / TILE).floor().clamp(min=0)
+        self._charge(space, len(projected), int(spans.nan_to_num().clamp(min=0).prod(dim=-1).sum()), target)
+
+        _, keys, splats = gsplat.isect_tiles(centres, radii, depths, TILE, columns, rows)
+        offsets = gsplat.isect_offset_encode(keys, 1, columns, rows)
+        starts = torch.cat([offsets.ravel(), offsets.new_tensor([len(splats)])])
+        self.blend(projected, xp.from_dlpack(starts), xp.from_dlpack(splats), target, MEDIAN)
+        looks = table[..., CONIC : CONIC + 3], table[..., RGB : RGB + 3], table[..., OPACITY]
+        colour, alpha = gsplat.rasterize_to_pixels(centres, *looks, area.width, area.height, TILE, offsets, splats)
+        rgba = torch.cat([colour[0], alpha[0]], dim=-1)
+        if target.rgba.dtype == np.uint8:
+            rgba = rgba.clamp_(0, 1).mul_(255).round_()
+        torch.from_dlpack(target.rgba).copy_(rgba)
+
+    def _charge(self, space: Workspace, splats: int, pairs: int, target: Target) -> None:
+        size = splats * _SPLAT_BYTES + pairs * _PAIR_BYTES + target.depth.size * _PIXEL_BYTES
+        if pairs > MOST_PAIRS:
+            raise OverLimitError(size)
+        space.charge("gsplat", size)
+        if pairs and self._torch.cuda.memory_reserved() > space.limit - space.held + size:
+            self._torch.cuda.empty_cache()

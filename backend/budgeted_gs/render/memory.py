@@ -1,0 +1,60 @@
+"""Sharing the target memory between the pool of nodes, the scratch buffers and the frame."""
+
+import math
+from collections.abc import Sequence
+
+from budgeted_gs.device import Device
+from budgeted_gs.device.workspace import Workspace
+from budgeted_gs.errors import BudgetedError
+from budgeted_gs.schedule.pool import Pool
+from budgeted_gs.tree.factree import Tree
+
+MEGABYTE = 1_000_000
+_AUTO_SHARE = 0.5  # of what is free
+_POOL_SHARE = 0.45
+_SMALL_THINGS = 16 * MEGABYTE  # page tables, the occlusion pyramid, staging, and the allocator's slack
+_LEAST_WORKING = 24 * MEGABYTE
+
+
+class MemoryTooSmallError(BudgetedError):
+    def __init__(self, target: int, least: float) -> None:
+        self.least = math.ceil(least / MEGABYTE) * MEGABYTE
+        super().__init__(
+            f"A target memory of {target // MEGABYTE} MB is too small; "
+            f"this frame needs at least {self.least // MEGABYTE} MB"
+        )
+
+
+class TargetMemory:
+    def __init__(self, device: Device, limit: int | None) -> None:
+        self.limit = int(_AUTO_SHARE * device.free_memory()) if limit is None else int(limit)
+        self.pool, self.space = Pool(device), Workspace(device)
+        self._device, self._fixed = device, 0
+
+    @property
+    def held(self) -> int:
+        return self._fixed + int(self.pool.held) + self.space.held
+
+    def prepare(self, trees: Sequence[Tree], frame_bytes: int) -> None:
+        """`frame_bytes` are on the host, so they count only when the CPU draws."""
+        self.pool.register(trees)
+        self._fixed = _SMALL_THINGS + (0 if self._device.is_gpu else frame_bytes + self.pool.index_bytes)
+        working = self.limit - self._fixed
+        if working < _LEAST_WORKING:
+            raise MemoryTooSmallError(self.limit, self._fixed + _LEAST_WORKING)
+        if size := self.pool.better_size(_POOL_SHARE * working):
+            self.space.clear()
+            self.pool.resize(*size)
+        self.space.limit = working - self.pool.reserved
+        if self.space.held > self.space.limit:
+            self.space.clear()
+
+    def too_small_for(self, scratch_bytes: int) -> MemoryTooSmallError:
+        return MemoryTooSmallError(
+            self.limit, max(self._fixed + scratch_bytes / (1 - 1.25 * _POOL_SHARE), 1.25 * self.limit)
+        )
+
+    def back_off(self) -> None:
+        """The device ran out before the target did, because something else has taken its memory."""
+        self.limit = int(0.75 * min(self.limit, self.held + self._device.free_memory()))
+        self.space.clear()

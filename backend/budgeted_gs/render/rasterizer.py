@@ -1,0 +1,58 @@
+"""The interface that all three rasterizers share."""
+
+from dataclasses import dataclass
+from typing import Literal, Protocol, get_args
+
+import numpy as np
+
+from budgeted_gs.device import Device, cpu_device, cuda_device
+from budgeted_gs.device.base import DeviceArray
+from budgeted_gs.device.workspace import Workspace
+from budgeted_gs.scene import Region
+
+RasterizerName = Literal["gsplat", "cupy", "cpu"]
+RASTERIZERS: tuple[RasterizerName, ...] = get_args(RasterizerName)
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """Contiguous device arrays, as large as the area."""
+
+    area: Region
+    rgba: DeviceArray  # float32 or uint8
+    depth: DeviceArray
+    stop_depth: DeviceArray | None = None
+    occlusion: bool = False  # see `budgeted_kernels.blending`
+
+    def kernel_arguments(self, device: Device) -> tuple[DeviceArray, ...]:
+        """The end of the argument list of both `blend_tiles` kernels."""
+        stop_depth = device.xp.empty((0, 0), np.float32) if self.stop_depth is None else self.stop_depth
+        return stop_depth, int(self.occlusion), 255.0 if self.rgba.dtype == np.uint8 else 1.0, self.rgba, self.depth
+
+    def tile_grid(self, tile: int) -> tuple[int, int]:
+        """Columns and rows."""
+        return -(-self.area.width // tile), -(-self.area.height // tile)
+
+
+class Rasterizer(Protocol):
+    name: str
+    device: Device
+
+    def draw(self, projected: DeviceArray, target: Target, space: Workspace) -> None:
+        """Blends rows of `budgeted_kernels.projection` by depth, equal depths in the order given."""
+
+
+def make_rasterizer(name: RasterizerName) -> Rasterizer:
+    """Raises `BudgetedError` with the reason if this machine lacks what it needs."""
+    if name == "cpu":
+        from budgeted_gs.render.cpu import CpuRasterizer
+
+        return CpuRasterizer(cpu_device())
+    device = cuda_device()
+    if name == "cupy":
+        from budgeted_gs.render.cupy import CupyRasterizer
+
+        return CupyRasterizer(device)
+    from budgeted_gs.render.gsplat import GsplatRasterizer
+
+    return GsplatRasterizer(device)

@@ -1,0 +1,216 @@
+"""Frames and cuts for requests, within a target memory."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from budgeted_gs.device.workspace import OverLimitError
+from budgeted_gs.errors import BudgetedError
+from budgeted_gs.progress import Progress, silent, span
+from budgeted_gs.render import panorama
+from budgeted_gs.render.canvas import Canvas
+from budgeted_gs.render.lens import lens_samples
+from budgeted_gs.render.memory import TargetMemory
+from budgeted_gs.render.planning import Plan, Planner
+from budgeted_gs.render.rasterizer import Rasterizer, Target
+from budgeted_gs.render.selftest import choose_rasterizer
+from budgeted_gs.scene import Frame, FrameRequest
+from budgeted_gs.schedule.pages import VisiblePages
+from budgeted_gs.schedule.scheduler import Scheduler
+from budgeted_gs.schedule.view import shown
+from budgeted_gs.splats import Splats
+
+_SMALLEST_PART = 8  # pixels a side
+_BYTES_PER_SPLAT = 128  # of scratch, for a typical one: its rank, its projection and its tiles
+
+Images = tuple[np.ndarray, np.ndarray]
+Result = TypeVar("Result")
+
+
+class Renderer:
+    """One serves all captures and viewports of a process, so that `memory` (bytes) bounds them together.
+
+    `rasterizer` is "auto", "gsplat", "cupy" or "cpu". One that fails its self-test gives way to the next, and
+    `fallback_reason` says why. A renderer is not thread-safe.
+    """
+
+    def __init__(self, rasterizer: str | Rasterizer = "auto", memory: int | None = None) -> None:
+        self.fallback_reason: str | None = None
+        if isinstance(rasterizer, str):
+            rasterizer, self.fallback_reason = choose_rasterizer(rasterizer)
+        self._rasterizer, self._device = rasterizer, rasterizer.device
+        self.rasterizer, self.device_name = rasterizer.name, rasterizer.device.name
+        self._memory = TargetMemory(self._device, memory)
+        self._scheduler = Scheduler(self._memory.pool, self._memory.space)
+        self._planner = Planner(self._scheduler, rasterizer, self._memory)
+
+    @property
+    def memory_limit(self) -> int:
+        return self._memory.limit
+
+    def render(
+        self, request: FrameRequest, *, dtype: Any = np.float32, out: Images | None = None, progress: Progress = silent
+    ) -> Frame:
+        """A final frame. It depends only on the request and the rasterizer; short of memory, it is drawn in parts.
+
+        `out` is a pair of colour and depth arrays to draw into.
+        """
+        camera = request.camera
+        if camera.aperture_radius > 0 and camera.model == "perspective":
+            return self._frame(request, dtype, out, 40, lambda r, canvas: self._through_lens(r, canvas, progress))
+        return self._frame(request, dtype, out, 0, lambda r, canvas: self._final(r, canvas, progress))
+
+    def preview(self, request: FrameRequest, *, dtype: Any = np.uint8, out: Images | None = None) -> Frame:
+        """A viewport frame. Short of memory, or until the disk catches up, its detail falls evenly."""
+        return self._frame(request, dtype, out, 0, self._preview)
+
+    def cut(self, request: FrameRequest, *, outside_factor: float = 0.0) -> list[Splats]:
+        """What a frame would draw with no blending of levels: for each instance, in its capture's coordinates.
+
+        With an `outside_factor`, nothing is left out: what is hidden keeps its detail, and what is out of frame is that
+        many times coarser.
+        """
+        everything, request = (
+            request.instances,
+            replace(request, instances=shown(request.instances), blend_levels=False),
+        )
+        if request.camera.model == "equirectangular":  # it sees all round, as does any view that culls nothing
+            request, outside_factor = replace(request, camera=panorama.cube_faces(request.camera)[0], region=None), 1.0
+
+        def unpack() -> list[Splats]:
+            plan = self._planner.final(request, 1 / outside_factor if outside_factor else 0.0, may_thin=False)
+            return self._scheduler.unpack(plan.views[0], plan.c)
+
+        cuts = dict(
+            zip(request.instances, self._within_memory(request, 0, unpack) if request.instances else [], strict=True)
+        )
+        return [cuts.get(instance, Splats.empty(0, instance.tree.info.sh_degree)) for instance in everything]
+
+    def _frame(
+        self,
+        request: FrameRequest,
+        dtype: Any,
+        out: Images | None,
+        extra_pixel_bytes: int,
+        draw: Callable[[FrameRequest, Canvas], tuple[Plan, int]],
+    ) -> Frame:
+        started, area = time.perf_counter(), request.area
+        request = replace(request, instances=shown(request.instances))
+        stop_depth = None if request.stop_depth is None else np.ascontiguousarray(request.stop_depth, np.float32)
+        canvas = Canvas(area, *out, stop_depth) if out else Canvas.empty(area, dtype, stop_depth)
+        shape = area.height, area.width
+        if (canvas.rgba.shape, canvas.depth.shape, canvas.depth.dtype) != ((*shape, 4), shape, np.float32):
+            raise BudgetedError(f"`out` must be a {(*shape, 4)} array and a {shape} float32 one")
+        if canvas.rgba.dtype not in (np.float32, np.uint8):
+            raise BudgetedError(f"A frame is float32 or uint8, not {canvas.rgba.dtype}")
+        held = canvas.rgba.nbytes + canvas.depth.size * (4 + extra_pixel_bytes + 4 * (stop_depth is not None))
+        held += panorama.SCRATCH_BYTES * (request.camera.model == "equirectangular")
+        if request.instances:
+            plan, splats = self._within_memory(request, held, lambda: draw(request, canvas))
+        else:
+            canvas.clear()
+            plan, splats = Plan([], request.c), 0
+        ms = 1000 * (time.perf_counter() - started)
+        return Frame(canvas.rgba, canvas.depth, splats, plan.c, ms, self._memory.held, plan.settled)
+
+    def _within_memory(self, request: FrameRequest, frame_bytes: int, work: Callable[[], Result]) -> Result:
+        is_retry = False
+        while True:
+            try:
+                self._memory.prepare([instance.tree for instance in request.instances], frame_bytes)
+                return work()
+            except OverLimitError as error:
+                if is_retry:
+                    raise self._memory.too_small_for(error.needed) from None
+                is_retry = True  # buffers that earlier frames grew may be in the way
+            except MemoryError:
+                self._memory.back_off()
+            finally:
+                self._scheduler.forget()
+            self._memory.space.clear()
+
+    def _final(self, request: FrameRequest, canvas: Canvas, progress: Progress) -> tuple[Plan, int]:
+        plan = self._planner.final(request)
+        return plan, self._draw(request, plan, canvas, progress, in_parts=True)
+
+    def _through_lens(self, request: FrameRequest, canvas: Canvas, progress: Progress) -> tuple[Plan, int]:
+        total, sample = Canvas.blank(canvas.area, np.float32), Canvas.empty(canvas.area, np.float32, canvas.stop_depth)
+        cameras = lens_samples(request.camera)
+        steady = replace(request, c=self._planner.final(request).c, neighbours=())
+        for index, camera in reversed(list(enumerate(cameras))):  # the depth is the last one's, from the centre
+            step = span(progress, 1 - (index + 1) / len(cameras), 1 - index / len(cameras))
+            result = self._final(replace(steady, camera=camera), sample, step)
+            np.add(total.rgba, sample.rgba, out=total.rgba)
+        canvas.paste(Canvas(canvas.area, np.divide(total.rgba, len(cameras), out=total.rgba), sample.depth))
+        return result
+
+    def _preview(self, request: FrameRequest, canvas: Canvas) -> tuple[Plan, int]:
+        most_splats = int(self._memory.space.limit / _BYTES_PER_SPLAT)
+        for _ in range(3):
+            plan = self._planner.preview(request, most_splats)
+            try:
+                return plan, self._draw(request, plan, canvas, silent, in_parts=False)
+            except OverLimitError:
+                most_splats = max(min(most_splats, self._count(plan)) * 2 // 3, 1)
+                self._release()
+        return plan, self._draw(request, plan, canvas, silent, in_parts=True)  # the pixels are too many, not the splats
+
+    def _draw(self, request: FrameRequest, plan: Plan, canvas: Canvas, progress: Progress, in_parts: bool) -> int:
+        """Returns the count of splats."""
+        done = 0
+
+        def draw_view(index: int, part: Canvas) -> int | None:
+            nonlocal done
+            pages = plan.views[index]
+            whole = (0, 0, pages.view.camera.width, pages.view.camera.height)
+            if part.area != whole and not plan.thinning:  # a stride runs through the whole frame's cut
+                pages = VisiblePages(replace(pages.view, area=part.area))
+            try:
+                count = self._draw_part(pages, plan, part, request.colour_by_level)
+                done += part.depth.size
+                progress("Rendering", min(done / canvas.depth.size, 1))
+                return count
+            except OverLimitError:
+                if not in_parts or max(part.area[2:]) <= _SMALLEST_PART:
+                    raise
+            self._release()
+            for half in part.halves():
+                draw_view(index, half)
+            return None
+
+        if request.camera.model == "equirectangular":
+            panorama.draw_panorama(request.camera, canvas, draw_view)
+        elif (count := draw_view(0, canvas)) is not None:
+            return count
+        return self._count(plan)
+
+    def _draw_part(self, pages: VisiblePages, plan: Plan, part: Canvas, colour_by_level: bool) -> int:
+        device, space = self._device, self._memory.space
+        projected = self._scheduler.project(pages, plan.c, plan.thinning, colour_by_level)
+        stop_depth = None
+        if part.stop_depth is not None:
+            space.charge("stop depth", part.stop_depth.nbytes)
+            stop_depth = device.upload(part.stop_depth)
+        if not device.is_gpu and part.rgba.flags.c_contiguous and part.depth.flags.c_contiguous:
+            self._rasterizer.draw(projected, Target(part.area, part.rgba, part.depth, stop_depth), space)
+        else:
+            rgba, depth = (
+                space.array("rgba", part.rgba.shape, part.rgba.dtype),
+                space.array("depth", part.depth.shape, np.float32),
+            )
+            self._rasterizer.draw(projected, Target(part.area, rgba, depth, stop_depth), space)
+            device.download_into(rgba, part.rgba)
+            device.download_into(depth, part.depth)
+        return len(projected)
+
+    def _count(self, plan: Plan) -> int:
+        return (
+            plan.thinning.kept if plan.thinning else sum(self._scheduler.count(pages, plan.c) for pages in plan.views)
+        )
+
+    def _release(self) -> None:
+        self._scheduler.forget()
+        self._memory.space.clear()

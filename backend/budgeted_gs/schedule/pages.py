@@ -1,0 +1,142 @@
+"""Which pages a view needs, and how much of each. This runs on the host, from the trees' indices alone."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from budgeted_gs.device import cpu_device
+from budgeted_gs.device.workspace import OverLimitError
+from budgeted_gs.schedule.view import View
+from budgeted_gs.tree.factree import Tree
+from budgeted_kernels import selection
+from budgeted_kernels.nodes import CHUNK, CODE_BIAS, LARGEST_CODE
+
+_PAGE_GRAIN = 1 << 15
+LEAST_C, GREATEST_C = 2.0**-14, 2.0**17
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Page prefixes, upper pages first. Those before `first_owned` are here only because later ones hang from them."""
+
+    view: View
+    instances: np.ndarray
+    pages: np.ndarray
+    depths: np.ndarray
+    first_chunks: np.ndarray  # in the tree
+    chunk_counts: np.ndarray
+    nodes: np.ndarray
+    uppers: np.ndarray  # rows here, or -1
+    first_owned: int = 0
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        """Each page's first chunk in the batch, and the total."""
+        return np.r_[0, np.cumsum(self.chunk_counts)]
+
+    @property
+    def chunk_count(self) -> int:
+        return int(self.starts[-1])
+
+    @cached_property
+    def chunk_instances(self) -> np.ndarray:
+        return np.repeat(self.instances, self.chunk_counts).astype(np.int32)
+
+    @cached_property
+    def chunks_by_instance(self) -> list[tuple[Tree, np.ndarray, np.ndarray]]:
+        """For each instance: its tree, its chunks' numbers in that tree, and their places in the batch."""
+        numbers = np.repeat(self.first_chunks - self.starts[:-1], self.chunk_counts) + np.arange(self.chunk_count)
+        order = np.argsort(self.chunk_instances, kind="stable")
+        ends = np.cumsum(np.bincount(self.chunk_instances, minlength=len(self.view.instances)))
+        places = np.split(order, ends[:-1])
+        return [(instance.tree, numbers[at], at) for instance, at in zip(self.view.instances, places, strict=True)]
+
+    @property
+    def table(self) -> np.ndarray:
+        """The `pages` of `budgeted_kernels.selection`."""
+        counts = np.minimum(self.nodes, self.chunk_counts * CHUNK)
+        return np.column_stack([self.instances, self.starts[:-1] * CHUNK, counts, self.uppers]).astype(np.int32)
+
+    def split(self, most_chunks: int) -> Iterator["Batch"]:
+        """Batches that fit, and that between them own every page once, in the same order."""
+        if self.chunk_count <= most_chunks:
+            yield self
+            return
+        first = 0
+        while first < len(self.pages):
+            count = max(1, int(np.searchsorted(self.starts, self.starts[first] + most_chunks)) - first - 1)
+            while (part := self._with_uppers(first, first + count)).chunk_count > most_chunks:
+                if count == 1:
+                    raise OverLimitError(part.chunk_count * CHUNK * 4 * max(i.tree.words for i in self.view.instances))
+                count = count * 3 // 4
+            yield part
+            first += count
+
+    def _with_uppers(self, first: int, end: int) -> "Batch":
+        rows = added = np.arange(first, end)
+        while len(added := np.setdiff1d(self.uppers[added], np.r_[rows, -1])):
+            rows = np.union1d(rows, added)
+        uppers = np.where(self.uppers[rows] < 0, -1, np.searchsorted(rows, self.uppers[rows]))
+        columns = self.instances, self.pages, self.depths, self.first_chunks, self.chunk_counts, self.nodes
+        instances, pages, depths, first_chunks, chunk_counts, nodes = (column[rows] for column in columns)
+        owned = len(rows) - (end - first)
+        return Batch(self.view, instances, pages, depths, first_chunks, chunk_counts, nodes, uppers, owned)
+
+
+class VisiblePages:
+    def __init__(self, view: View) -> None:
+        self.view = view
+        self._gains = [np.empty(len(instance.tree.pages), np.float32) for instance in view.instances]
+        for index, (instance, gains) in enumerate(zip(view.instances, self._gains, strict=True)):
+            cpu_device().launch(
+                selection.bound_pages, len(gains), instance.tree.boxes, view.rows, index, gains, grain=_PAGE_GRAIN
+            )
+
+    def chunk_count(self, c: float) -> int:
+        return sum(int(counts.sum()) for counts in self._prefixes(c))
+
+    def finest_within(self, most_chunks: float, c: float) -> float:
+        """About the least detail value, from c up, at which the view needs no more than so many chunks."""
+        if self.chunk_count(c) <= most_chunks:
+            return c
+        low, high = max(c, LEAST_C), GREATEST_C
+        while high > 1.02 * low:
+            middle = (low * high) ** 0.5
+            low, high = (low, middle) if self.chunk_count(middle) <= most_chunks else (middle, high)
+        return float(np.float32(high))
+
+    def reached_at(self, batch: Batch) -> np.ndarray:
+        """For each of a batch's chunks, the c below which it is needed."""
+        values = np.empty(batch.chunk_count, np.float32)
+        pages = np.repeat(batch.pages, batch.chunk_counts)
+        for gains, (tree, chunks, places) in zip(self._gains, batch.chunks_by_instance, strict=True):
+            codes = tree.ceilings[chunks].astype(np.int32)
+            sizes = np.where(codes == LARGEST_CODE, np.float32(np.inf), ((codes << 13) + CODE_BIAS).view(np.float32))
+            values[places] = sizes * gains[pages[places]]
+        return values
+
+    def batch(self, c: float) -> Batch:
+        """Every node that some cut from c up can hold."""
+        parts, total = [np.empty((7, 0), np.int64)], 0
+        for index, (instance, counts) in enumerate(zip(self.view.instances, self._prefixes(c), strict=True)):
+            tree, pages = instance.tree, np.flatnonzero(counts)
+            rows = np.full(len(counts) + 1, -1)  # the spare entry answers for "no upper page"
+            rows[pages] = total + np.arange(len(pages))
+            columns = pages, tree.depths[pages], tree.chunk_starts[pages], counts[pages], tree.pages["nodes"][pages]
+            parts.append(np.stack([np.full(len(pages), index), *columns, rows[tree.pages["upper"][pages]]]))
+            total += len(pages)
+        table = np.concatenate(parts, axis=1)
+        order = np.argsort(table[2], kind="stable")
+        instances, pages, depths, first_chunks, chunk_counts, nodes, uppers = table[:, order]
+        new_rows = np.full(total + 1, -1)
+        new_rows[order] = np.arange(total)
+        return Batch(self.view, instances, pages, depths, first_chunks, chunk_counts, nodes, new_rows[uppers])
+
+    def _prefixes(self, c: float) -> Iterator[np.ndarray]:
+        for instance, gains in zip(self.view.instances, self._gains, strict=True):
+            tree, counts = instance.tree, np.empty(len(gains), np.int32)
+            arguments = gains, tree.chunk_starts, tree.ceilings, float(c), counts
+            cpu_device().launch(selection.count_prefixes, len(gains), *arguments, grain=_PAGE_GRAIN)
+            yield counts

@@ -1,0 +1,204 @@
+"""Cuts for views: the c that fits a budget, and the nodes at that c, projected or unpacked."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from budgeted_gs.device.base import DeviceArray
+from budgeted_gs.device.workspace import OverLimitError, Workspace
+from budgeted_gs.schedule.pages import Batch, VisiblePages
+from budgeted_gs.schedule.pool import Pool
+from budgeted_gs.splats import Splats
+from budgeted_kernels import gathering, selection
+from budgeted_kernels.nodes import CHUNK, unpack_nodes
+from budgeted_kernels.projection import PROJECTED_FIELDS
+from budgeted_kernels.selection import BIN_SHIFT, BINS, FIRST_BIN, GROUP
+
+_BIN_EDGES = ((FIRST_BIN + np.arange(BINS, dtype=np.int32)) << BIN_SHIFT).view(np.float32)
+_RANK_SHARE = 0.25  # of the workspace, at most
+_PROJECTED_SHARE = 0.4  # set aside when the size of a cut is not known beforehand
+_MOST_CHUNKS = 1 << 22  # keeps candidates' numbers inside int32
+
+
+@dataclass(frozen=True, eq=False)
+class _Ranking:
+    """A batch's nodes with their priorities, good for every c from `floor` up."""
+
+    batch: Batch
+    floor: float
+    slots: DeviceArray
+    chunk_views: DeviceArray
+    views: DeviceArray
+    priorities: DeviceArray
+    ceilings: DeviceArray
+
+    @property
+    def first_group(self) -> int:
+        return int(self.batch.starts[self.batch.first_owned]) * CHUNK // GROUP
+
+    @property
+    def groups(self) -> int:
+        return self.batch.chunk_count * CHUNK // GROUP - self.first_group
+
+    @property
+    def arguments(self) -> tuple[DeviceArray, ...]:
+        return self.first_group, self.chunk_views, self.views, self.priorities, self.ceilings
+
+
+@dataclass(frozen=True)
+class Thinning:
+    """The paper's strided subsampling: `kept` nodes, evenly spaced through a cut of `total`."""
+
+    kept: int
+    total: int
+
+
+class Scheduler:
+    """Results never depend on what is resident or on how the work had to be split."""
+
+    def __init__(self, pool: Pool, space: Workspace) -> None:
+        self._pool, self._space, self._device = pool, space, space.device
+        self._last: _Ranking | None = None
+        self._chunks_per_splat: dict[bool, float] = {}  # a first guess, by whether occlusion is used
+
+    @property
+    def batch_chunks(self) -> int:
+        """The most chunks that can be ranked at once."""
+        return int(min(self._pool.capacity, _MOST_CHUNKS, _RANK_SHARE * self._space.limit / (8 * CHUNK)))
+
+    def forget(self) -> None:
+        self._last = None
+
+    def fit(self, views: Sequence[VisiblePages], c: float, budget: int) -> float:
+        """The least detail value, from c up, beyond which these views together never draw more than the budget."""
+        occluded = views[0].view.occlusion is not None
+        chunks = max(budget * self._chunks_per_splat.get(occluded, 4 / CHUNK) / len(views), 16)
+        while True:
+            floor = max(pages.finest_within(chunks, c) for pages in views)
+            sizes = self._cut_sizes(views, floor)
+            over = np.flatnonzero((sizes[1:] > budget) & (floor <= _BIN_EDGES))
+            if len(over) or (floor == c and sizes[0] > budget):
+                above = over[-1] + 1 if len(over) else np.searchsorted(_BIN_EDGES, floor, "right")
+                fitted = float(_BIN_EDGES[min(above, BINS - 1)])
+                needed = sum(pages.chunk_count(fitted) for pages in views)
+                self._chunks_per_splat[occluded] = max(1.2 * needed / budget, 3 / CHUNK)
+                return fitted
+            if floor == c:
+                return c
+            chunks *= min(max(1.3 * budget / max(sizes[0], 1), 1.4), 4)
+
+    def count(self, pages: VisiblePages, c: float) -> int:
+        return int(self._cut_sizes([pages], c)[0])
+
+    def project(
+        self, pages: VisiblePages, c: float, thinning: Thinning | None = None, colour_by_level: bool = False
+    ) -> DeviceArray:
+        """Rows of `budgeted_kernels.projection`, valid until the next call."""
+        projected, count = None, 0
+        stride = thinning.total / thinning.kept if thinning else 1.0
+        for ranking, cut, is_whole in self._cuts(pages, c, thinning):
+            if projected is None:
+                room = _PROJECTED_SHARE * self._space.limit / (4 * PROJECTED_FIELDS)
+                rows = len(cut) if is_whole else int(min(room, pages.chunk_count(c) * CHUNK))
+                projected = self._space.array("projected", (rows, PROJECTED_FIELDS), np.float32)
+            if count + len(cut) > len(projected):
+                raise OverLimitError(int((count + len(cut)) * 4 * PROJECTED_FIELDS / _PROJECTED_SHARE))
+            self._device.launch(
+                gathering.project_cut,
+                len(cut),
+                cut,
+                ranking.slots,
+                ranking.chunk_views,
+                self._pool.chunks,
+                ranking.views,
+                ranking.priorities,
+                ranking.ceilings,
+                float(c),
+                stride,
+                int(colour_by_level),
+                projected[count:],
+            )
+            count += len(cut)
+        assert projected is not None
+        return projected[:count]
+
+    def unpack(self, pages: VisiblePages, c: float) -> list[Splats]:
+        """The cut of each instance, in its capture's own coordinates."""
+        device, xp, instances = self._device, self._device.xp, pages.view.instances
+        parts = [[Splats.empty(0, instance.tree.info.sh_degree)] for instance in instances]
+        for ranking, cut, _ in self._cuts(pages, c, None):
+            owners, places = ranking.chunk_views[cut // CHUNK], ranking.slots[cut // CHUNK] * CHUNK + cut % CHUNK
+            for index in np.unique(ranking.batch.instances).tolist():
+                own = places[owners == index]
+                columns = [xp.empty((len(own), *column.shape[1:]), np.float32) for column in parts[index][0].columns]
+                device.launch(unpack_nodes, len(own), self._pool.chunks, own, *columns)
+                parts[index].append(Splats(*map(device.download, columns)))
+        return [Splats.concatenate(part) for part in parts]
+
+    def _cuts(
+        self, pages: VisiblePages, c: float, thinning: Thinning | None
+    ) -> Iterator[tuple[_Ranking, DeviceArray, bool]]:
+        device, xp, listed = self._device, self._device.xp, 0
+        for ranking in self._rankings(pages, c):
+            ends = self._space.array("ends", ranking.groups, np.int32)
+            arguments = *ranking.arguments, float(c), ends
+            device.launch(selection.list_cut, ranking.groups, *arguments, xp.empty(0, np.int32), grain=1024)
+            xp.cumsum(ends, out=ends)
+            cut = self._space.array("cut", int(ends[-1]) if len(ends) else 0, np.int32)
+            if len(cut):
+                device.launch(selection.list_cut, ranking.groups, *arguments, cut, grain=1024)
+            if thinning:
+                first, end = (-(-n * thinning.kept // thinning.total) for n in (listed, listed + len(cut)))
+                picks = xp.arange(first, end, dtype=np.int64) * thinning.total // thinning.kept - listed
+                listed, cut = listed + len(cut), cut[picks]
+            yield ranking, cut, ranking is self._last
+
+    def _cut_sizes(self, views: Sequence[VisiblePages], floor: float) -> np.ndarray:
+        """The size of the cut at `floor`, then at each bin edge; those under `floor` mean nothing."""
+        changes = self._space.array("changes", (self._device.workers, BINS + 1), np.int32)
+        changes.fill(0)
+        for pages in views:
+            for ranking in self._rankings(pages, floor):
+                arguments = *ranking.arguments, float(floor), changes
+                self._device.launch(selection.count_by_detail, ranking.groups, *arguments, grain=512)
+        totals = self._device.download(changes).sum(axis=0, dtype=np.int64)
+        return np.r_[totals[0], np.cumsum(totals[:0:-1])[::-1]]
+
+    def _rankings(self, pages: VisiblePages, floor: float) -> Iterator[_Ranking]:
+        if self._last and self._last.batch.view is pages.view and self._last.floor <= floor:
+            yield self._last
+            return
+        self._last, whole = None, pages.batch(floor)
+        for batch in whole.split(self.batch_chunks):
+            ranking = self._rank(batch, floor)
+            self._last = ranking if batch is whole else None
+            yield ranking
+
+    def _rank(self, batch: Batch, floor: float) -> _Ranking:
+        device, view = self._device, batch.view
+        slots = np.empty(batch.chunk_count, np.int32)
+        acquired = self._pool.acquire([(tree, chunks) for tree, chunks, _ in batch.chunks_by_instance])
+        for (_, _, places), found in zip(batch.chunks_by_instance, acquired, strict=True):
+            slots[places] = found
+        priorities, ceilings = self._space.array("ranks", (2, batch.chunk_count * CHUNK), np.float32)
+        tables = map(device.upload, (slots, batch.chunk_instances, view.rows))
+        ranking = _Ranking(batch, floor, next(tables), next(tables), next(tables), priorities, ceilings)
+        pyramid = view.occlusion.pyramid if view.occlusion else device.xp.empty((0, 4), np.float32)
+        levels = view.occlusion.levels if view.occlusion else np.empty((0, 3), np.int32)
+        arguments = (
+            device.upload(batch.table),
+            ranking.slots,
+            self._pool.chunks,
+            ranking.views,
+            device.upload(view.crops),
+            pyramid,
+            device.upload(levels),
+            float(floor),
+            priorities,
+            ceilings,
+        )
+        _, firsts, counts = np.unique(batch.depths, return_index=True, return_counts=True)
+        for first, count in zip(firsts, counts, strict=True):
+            device.launch(selection.rank_pages, count, first, *arguments, grain=4)
+        return ranking

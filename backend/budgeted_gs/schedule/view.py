@@ -1,0 +1,121 @@
+"""A camera and the instances before it, as the tables that kernels read."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from budgeted_gs.camera import Camera
+from budgeted_gs.device.base import DeviceArray
+from budgeted_gs.errors import BudgetedError
+from budgeted_gs.scene import Crop, Instance, Region
+from budgeted_kernels import culling, projection
+from budgeted_kernels.moments import EXTENT
+
+DILATION = 0.3  # px²
+ANTIALIASED_DILATION = 0.1  # what Mip-Splatting and the trainers that follow it use
+JACOBIAN_MARGIN = 0.15  # of the frame
+BLEND_BAND = 1.08  # a parent fades into its children while its priority rises by this factor
+ERROR_AT_UNIT_C = 0.1  # pixels of switch size at c = 1 in a `merge` tree: hard to tell from exact
+
+
+@dataclass(frozen=True, eq=False)
+class Occlusion:
+    """The depths behind which a coarse pass found things hidden, with coarser levels for larger nodes."""
+
+    pyramid: DeviceArray  # (texels, 4)
+    levels: np.ndarray  # (levels, 3): first texel, width, height
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    camera: Camera
+    instances: Sequence[Instance]
+    area: Region | None = None  # what is culled to; the whole frame by default
+    blend_levels: bool = True
+    outside_gain: float = 0.0
+    occlusion: Occlusion | None = None
+    pixel_scale: float = 1.0  # below 1 for a small copy of a frame, whose splats keep the coverage of the full size
+    blur: float = 0.0  # px²
+
+    @cached_property
+    def rows(self) -> np.ndarray:
+        rows = np.zeros((len(self.instances), culling.VIEW_FIELDS), np.float32)
+        rows[:] = self._camera_row()
+        first_crop = 0
+        for row, instance in zip(rows, self.instances, strict=True):
+            self._place(row, instance)
+            _put(row, culling.CROPS, first_crop, first_crop := first_crop + len(instance.crops))
+        return rows
+
+    @cached_property
+    def crops(self) -> np.ndarray:
+        return crop_rows([crop for instance in self.instances for crop in instance.crops])
+
+    def _camera_row(self) -> np.ndarray:
+        camera, row = self.camera, np.zeros(culling.VIEW_FIELDS)
+        perspective = camera.model == "perspective"
+        _put(row, projection.FOCAL, camera.fx, camera.fy)
+        _put(row, projection.CENTRE, camera.cx, camera.cy)
+        _put(
+            row, projection.PERSPECTIVE, perspective, max(camera.near, 1e-9) if perspective else camera.near, camera.far
+        )
+        # A Gaussian with half a disc's radius has the disc's variance.
+        defocus = camera.aperture_radius / 2 if perspective else 0
+        _put(row, projection.LENS_BLUR, defocus * camera.fx, 1 / max(camera.focus_distance, 1e-9))
+        row[projection.BLUR], row[culling.OUTSIDE_GAIN] = self.blur, self.outside_gain
+
+        area = self.area or Region(0, 0, camera.width, camera.height)
+        axes = (
+            (camera.fx, camera.cx, camera.width, area.x, area.width),
+            (camera.fy, camera.cy, camera.height, area.y, area.height),
+        )
+        for axis, (focal, centre, size, start, length) in enumerate(axes):
+            limits = np.array([-JACOBIAN_MARGIN * size - centre, (1 + JACOBIAN_MARGIN) * size - centre]) / focal
+            _put(row, projection.SLOPE_LIMITS + 2 * axis, *limits)
+            spill = EXTENT * (math.sqrt(DILATION + self.blur) / focal + defocus * row[projection.FOCUS])
+            low, high = (start - centre) / focal - spill, (start + length - centre) / focal + spill
+            blur = EXTENT * defocus
+            _put(row, culling.SIDES + 4 * axis, *((low, -blur, high, blur) if perspective else (0, low, 0, high)))
+            # A splat is projected with the Jacobian at its clamped slope, which lets it reach further than a sphere.
+            row[culling.SIDE_REACH + axis] = 1 / math.hypot(1, np.abs(limits).max() + spill) if perspective else 1
+        return row
+
+    def _place(self, row: np.ndarray, instance: Instance) -> None:
+        camera, tree = self.camera, instance.tree
+        to_camera = camera.world_to_camera @ instance.transform
+        axes = to_camera[:3, :3]
+        back = np.linalg.pinv(axes)
+        eye = (back @ -to_camera[:3, 3]).astype(np.float32)
+        _put(row, projection.EYE, *eye, *axes.ravel(), *(axes @ eye + to_camera[:3, 3]))
+        _put(row, projection.FORWARD, *back[:, 2])
+        stretches = np.linalg.svd(axes, compute_uv=False)
+        dilation = ANTIALIASED_DILATION if tree.info.antialiased else DILATION
+        row[projection.DILATION], row[culling.STRETCH] = dilation * self.pixel_scale**2, stretches[0]
+        is_paper = tree.method == "paper"
+        pixels = math.sqrt(camera.fx * camera.fy * stretches[0] * max(stretches[1], 1e-6 * stretches[0]))
+        row[culling.SIZE_GAIN] = pixels / (1 if is_paper else ERROR_AT_UNIT_C)
+        row[culling.GROUP_DISTANCE] = is_paper
+        row[culling.BLEND_START] = 1 / BLEND_BAND if self.blend_levels and not is_paper else 1
+        if self.occlusion and not is_paper:
+            _put(row, culling.OCCLUSION_SCALE, *(self.occlusion.levels[0, 1:] / [camera.width, camera.height]))
+        _put(row, culling.COLOUR_MATRIX, *np.ravel(instance.colour_matrix), tree.info.sh_degree)
+
+
+def shown(instances: Sequence[Instance]) -> list[Instance]:
+    """Leaves out what is scaled to nothing, as animators do to hide an object."""
+    for instance in instances:
+        if np.shape(instance.transform) != (4, 4) or not np.isfinite(instance.transform).all():
+            raise BudgetedError("An instance's transform must be a finite 4x4 matrix")
+    return [instance for instance in instances if np.abs(instance.transform[:3, :3]).max() > 1e-12]
+
+
+def crop_rows(crops: Sequence[Crop]) -> np.ndarray:
+    rows = [[*np.ravel(crop.capture_to_shape[:3]), crop.shape == "sphere", crop.keep_inside] for crop in crops]
+    return np.array(rows, np.float32).reshape(-1, culling.CROP_FIELDS)
+
+
+def _put(row: np.ndarray, first: int, *values: float) -> None:
+    row[first : first + len(values)] = values

@@ -1,0 +1,216 @@
+"""The .factree file: a header, chunks of nodes, and an index. docs/factree.md specifies it."""
+
+import json
+import math
+import os
+import struct
+import threading
+import weakref
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, BinaryIO, Literal, Self, get_args
+
+import numpy as np
+
+from budgeted_gs.errors import DamagedTreeError, FileError
+from budgeted_gs.limits import MAX_SPLATS
+from budgeted_gs.splats import CaptureInfo, Splats
+from budgeted_kernels.nodes import CHUNK, IN_UPPER_PAGE, SIZE_REACH, unpack_nodes, words_per_node
+
+Method = Literal["merge", "paper"]
+METHODS: tuple[Method, ...] = get_args(Method)
+
+SUFFIX = ".factree"
+VERSION = 1
+_MAGIC = b"FACTREE\n"
+_HEADER = struct.Struct("<8sIIQQQI20x")  # magic, version, index CRC, index offset, pages, chunks, JSON bytes
+PAGE_RECORD = np.dtype(
+    [
+        ("first_chunk", "<i8"),
+        ("nodes", "<i4"),
+        ("upper", "<i4"),
+        ("centre", "<f4", 3),
+        ("half", "<f4", 3),
+        ("reach", "<f4"),
+    ]
+)
+_CHUNK_RECORD = np.dtype([("crc", "<u4"), ("ceiling", "<u2")])
+_DEEPEST = 16
+
+
+def chunks_for(nodes: Any) -> Any:
+    return (nodes + CHUNK - 1) // CHUNK
+
+
+class TreeWriter:
+    """Pages may be added in any order; `upper` numbers them in the order in which they were added."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self._pages: list[np.ndarray] = []
+        self._chunks: list[np.ndarray] = []
+        self.page_count = 0
+        file.write(bytes(_HEADER.size))
+
+    def add(self, pages: np.ndarray, chunks: np.ndarray, ceilings: np.ndarray) -> None:
+        """`pages` is kept, not copied, so that `upper` can be filled in later."""
+        records = np.empty(len(chunks), _CHUNK_RECORD)
+        records["crc"], records["ceiling"] = [zlib.crc32(chunk) for chunk in chunks], ceilings
+        self._file.write(chunks.reshape(-1).data)
+        self._pages.append(pages)
+        self._chunks.append(records)
+        self.page_count += len(pages)
+
+    def finish(self, info: CaptureInfo, method: Method, body_bounds: np.ndarray, notes: Sequence[str]) -> None:
+        pages, chunks = np.concatenate(self._pages), np.concatenate(self._chunks)
+        pages["first_chunk"] = np.cumsum(chunks_for(pages["nodes"])) - chunks_for(pages["nodes"])
+        facts = {**asdict(info), "method": method, "body_bounds": body_bounds.tolist(), "notes": list(notes)}
+        text = json.dumps(facts).encode()
+        index, offset = pages.tobytes() + chunks.tobytes() + text, self._file.tell()
+        self._file.write(index)
+        self._file.seek(0)
+        self._file.write(_HEADER.pack(_MAGIC, VERSION, zlib.crc32(index), offset, len(pages), len(chunks), len(text)))
+
+
+class Tree:
+    """An open .factree. Only its index is in memory. As a `Capture`, it gives back the original splats."""
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path)
+        self.name = str(path)
+        try:
+            self._file = self.path.open("rb", buffering=0)
+        except OSError as error:
+            raise FileError(path, f"cannot be read: {error.strerror}") from error
+        self._close = weakref.finalize(self, self._file.close)
+        self._reading = threading.Lock()
+        self.on_damage: Callable[[], None] = lambda: None  # lets the cache know that it must rebuild this file
+        try:
+            self._read_index()
+        except (ValueError, KeyError, TypeError, OverflowError, RecursionError, struct.error) as error:
+            self.close()
+            raise DamagedTreeError(path, f"is damaged: {error}") from error
+
+    def close(self) -> None:
+        self._close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *failure: object) -> None:
+        self.close()
+
+    @property
+    def chunk_count(self) -> int:
+        return len(self.ceilings)
+
+    @property
+    def index_bytes(self) -> int:
+        return sum(
+            a.nbytes for a in (self.pages, self.boxes, self.ceilings, self._crcs, self.depths, self.chunk_starts)
+        )
+
+    def read_chunks(self, first: int, out: np.ndarray) -> None:
+        """Fills a contiguous (count, words, CHUNK) int32 array, and checks it."""
+        view = out.reshape(-1).view(np.uint8).data
+        try:
+            with self._reading:
+                self._file.seek(_HEADER.size + int(first) * self.words * CHUNK * 4)
+                while len(view) and (count := self._file.readinto(view)):
+                    view = view[count:]
+        except OSError as error:
+            raise FileError(self.path, f"cannot be read: {error.strerror}") from error
+        if len(view) or [zlib.crc32(chunk) for chunk in out] != self._crcs[first : first + len(out)].tolist():
+            self.on_damage()
+            raise DamagedTreeError(self.path, "is damaged: a block of nodes fails its checksum")
+
+    def verify(self) -> None:
+        """Reads the whole file against its checksums."""
+        for _ in self._chunk_runs():
+            pass
+
+    def batches(self) -> Iterator[Splats]:
+        from budgeted_gs.device import cpu_device
+
+        filled = np.full(self.chunk_count, CHUNK)
+        used = self.pages["nodes"] > 0
+        filled[self.chunk_starts[1:][used] - 1] = (self.pages["nodes"][used] - 1) % CHUNK + 1
+        for first, chunks in self._chunk_runs():
+            is_node = np.arange(CHUNK) < filled[first : first + len(chunks), None]
+            places = np.flatnonzero(is_node & (chunks[:, SIZE_REACH] & 0xFFFF == 0)).astype(np.int32)
+            if len(places):
+                splats = Splats.empty(len(places), self.info.sh_degree)
+                cpu_device().launch(unpack_nodes, len(places), chunks, places, *splats.columns)
+                yield splats
+
+    def _chunk_runs(self) -> Iterator[tuple[int, np.ndarray]]:
+        buffer = np.empty((1024, self.words, CHUNK), np.int32)
+        for first in range(0, self.chunk_count, len(buffer)):
+            chunks = buffer[: self.chunk_count - first]
+            self.read_chunks(first, chunks)
+            yield first, chunks
+
+    def _read_index(self) -> None:
+        header = self._file.read(_HEADER.size)
+        if not header.startswith(_MAGIC):
+            raise DamagedTreeError(self.path, "is not a .factree file")
+        _require(len(header) == _HEADER.size, "it is cut short")
+        _, version, crc, offset, page_count, chunk_count, text_size = _HEADER.unpack(header)
+        if version > VERSION:
+            raise FileError(
+                self.path, f"has format version {version}, from a newer Budgeted GS; this one reads {VERSION}"
+            )
+        _require(version == VERSION, "it has no format version")
+        pages_size, chunks_size = page_count * PAGE_RECORD.itemsize, chunk_count * _CHUNK_RECORD.itemsize
+        size = os.fstat(self._file.fileno()).st_size
+        _require(size >= offset + pages_size + chunks_size + text_size, "it is cut short")
+        _require(size == offset + pages_size + chunks_size + text_size, "its length does not match its header")
+        self._file.seek(offset)
+        index = self._file.readall()
+        _require(zlib.crc32(index) == crc, "its index fails its checksum")
+        self.checksum: int = crc  # covers every chunk's own
+        self._read_facts(json.loads(index[pages_size + chunks_size :]))
+        _require(offset == _HEADER.size + chunk_count * self.words * CHUNK * 4, "its nodes do not fill it")
+        chunks = np.frombuffer(index, _CHUNK_RECORD, chunk_count, pages_size)
+        self.ceilings, self._crcs = chunks["ceiling"].copy(), chunks["crc"].copy()
+        self._read_pages(np.frombuffer(index, PAGE_RECORD, page_count).copy())
+
+    def _read_facts(self, facts: Any) -> None:
+        def vector(numbers: Any) -> tuple[float, float, float]:
+            x, y, z = map(float, numbers)
+            _require(math.isfinite(x + y + z), "a vector is not finite")
+            return x, y, z
+
+        up = facts["up"] and vector(facts["up"])
+        self.info = CaptureInfo(
+            int(facts["splats"]), int(facts["sh_degree"]), bool(facts["antialiased"]), vector(facts["origin"]), up
+        )
+        self.method: Method = facts["method"]
+        low, high = facts["body_bounds"]
+        self.body_bounds = np.array([vector(low), vector(high)])
+        self.notes = [str(note) for note in facts["notes"]]
+        _require(0 <= self.info.sh_degree <= 3 and self.method in METHODS, "its SH degree or method is unknown")
+        self.words = words_per_node(self.info.sh_degree)
+
+    def _read_pages(self, pages: np.ndarray) -> None:
+        """Kernels do not check their indices, so everything that they rely on is checked here."""
+        self.pages, nodes, upper = pages, pages["nodes"], pages["upper"]
+        _require(len(pages) > 0 and nodes.min() >= 0 and nodes.max() < IN_UPPER_PAGE, "a page has an impossible size")
+        _require(0 < self.info.splats <= min(MAX_SPLATS, nodes.sum()), "its splat count is impossible")
+        self.chunk_starts = np.r_[0, np.cumsum(chunks_for(nodes))]
+        in_order = (self.chunk_starts[:-1] == pages["first_chunk"]).all() and self.chunk_starts[-1] == self.chunk_count
+        _require(in_order, "its pages do not match its nodes")
+        _require(upper.min() >= -1 and upper.max() < len(pages), "a page hangs from one that is missing")
+        self.boxes = np.column_stack([pages["centre"], pages["half"], pages["reach"]])
+        self.depths, above = np.zeros(len(pages), np.int8), upper
+        for _ in range(_DEEPEST):
+            self.depths += above >= 0
+            above = np.where(above >= 0, upper[above], -1)
+        _require(above.max() < 0, "its pages form a loop")
+
+
+def _require(condition: object, otherwise: str) -> None:
+    if not condition:
+        raise ValueError(otherwise)

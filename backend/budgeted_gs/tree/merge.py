@@ -1,0 +1,158 @@
+"""The `merge` builder: pages of nodes in curve order are merged down to a few roots, which fill the pages above."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from budgeted_gs.device import Device
+from budgeted_gs.device.base import DeviceArray
+from budgeted_gs.device.workspace import Workspace
+from budgeted_gs.tree.factree import PAGE_RECORD, TreeWriter, chunks_for
+from budgeted_gs.tree.ordering import in_blocks
+from budgeted_kernels import merging, moments, packing
+from budgeted_kernels.merging import FAN_OUT, PAGE
+from budgeted_kernels.nodes import CHUNK, IN_UPPER_PAGE, LARGEST_CODE, words_per_node
+
+BLOCK_LEVELS = 3  # a block of splats is built up to one page before the next is read
+BLOCK = PAGE * FAN_OUT ** (BLOCK_LEVELS - 1)
+_ROOTS = PAGE // FAN_OUT
+_PAGE_CHUNKS = 2 * PAGE // CHUNK
+
+
+@dataclass
+class _Pages:
+    """Built pages that wait to learn where the page above puts their roots."""
+
+    records: np.ndarray
+    chunks: DeviceArray
+    ceilings: np.ndarray
+    root_counts: np.ndarray
+    root_moments: DeviceArray
+    root_words: DeviceArray
+    bounds: np.ndarray  # (pages, 2, 3): the box around the centres of all splats below
+    lower: list[tuple[np.ndarray, np.ndarray]]  # records of pages below, and the index here of the upper page of each
+
+
+class MergeBuilder:
+    def __init__(self, writer: TreeWriter, sh_degree: int, antialiased: bool, device: Device) -> None:
+        self._writer, self._antialiased, self._device = writer, int(antialiased), device
+        self._fields, self._words = moments.SH + 3 * (sh_degree + 1) ** 2, words_per_node(sh_degree)
+        self._space = Workspace(device)
+        self._jitter = device.upload(1 + np.random.default_rng(0).random(merging.JITTER_FLOATS, np.float32) / 50)
+
+    def build(self, sorted_rows: Iterable[np.ndarray], importance: np.ndarray | None = None) -> None:
+        """`importance`, in the same order, scales the error of each splat and its pull on what it merges into."""
+        tops = []
+        for index, rows in enumerate(in_blocks(sorted_rows, BLOCK)):
+            pages = self._leaf_pages(rows, None if importance is None else importance[index * BLOCK :][: len(rows)])
+            for _ in range(BLOCK_LEVELS - 1):
+                pages = self._pages_above([pages])
+            tops.append(pages)
+        while sum(len(pages.records) for pages in tops) > FAN_OUT:
+            tops = [self._pages_above(tops)]
+        self._write(self._pages_above(tops, is_top=True))
+
+    def _tables(self, inputs: int) -> tuple[DeviceArray, DeviceArray]:
+        rows = inputs + -(-inputs // PAGE) * PAGE
+        table = self._space.array("moments", (rows, self._fields), np.float32)
+        table[inputs:, moments.SIZE] = 0
+        return table, self._space.array("words", (rows, self._words), np.int32)
+
+    def _leaf_pages(self, rows: np.ndarray, importance: np.ndarray | None) -> _Pages:
+        device, count = self._device, len(rows)
+        table, words = self._tables(count)
+        splats = device.upload(rows)
+        device.launch(moments.splat_moments, count, splats, self._antialiased, table)
+        device.launch(packing.pack_splats, count, splats, self._antialiased, words)
+        if importance is not None:
+            table[:count, moments.IMPORTANCE] = device.upload(np.maximum(importance, 1e-4, dtype=np.float32))
+        positions, starts = np.ascontiguousarray(rows[:, :3].T), np.arange(0, count, PAGE)
+        bounds = np.stack([np.minimum.reduceat(positions, starts, 1).T, np.maximum.reduceat(positions, starts, 1).T], 1)
+        return self._merge(table, words, count, bounds, wrap_roots=False, is_top=False)[0]
+
+    def _pages_above(self, lower: list[_Pages], is_top: bool = False) -> _Pages:
+        """Also writes the pages below. Every page but the last has a full set of roots, so none straddles two above."""
+        device, xp = self._device, self._device.xp
+        count = sum(len(pages.root_moments) for pages in lower)
+        table, words = self._tables(count)
+        table[:count] = xp.concatenate([pages.root_moments for pages in lower])
+        words[:count] = xp.concatenate([pages.root_words for pages in lower])
+        below = np.concatenate([pages.bounds for pages in lower])
+        starts = np.arange(0, len(below), FAN_OUT)
+        bounds = np.stack([np.minimum.reduceat(below[:, 0], starts), np.maximum.reduceat(below[:, 1], starts)], 1)
+        upper, places = self._merge(table, words, count, bounds, wrap_roots=True, is_top=is_top)
+        first = 0
+        for pages in lower:
+            numbers = first + np.arange(len(pages.records), dtype=np.int32)
+            chunk_roots = device.upload(np.repeat(numbers * _ROOTS, chunks_for(pages.records["nodes"])))
+            device.launch(packing.link_to_upper_pages, len(pages.chunks) * CHUNK, pages.chunks, chunk_roots, places)
+            upper.lower.append((pages.records, numbers // FAN_OUT))
+            self._write(pages)
+            first += len(numbers)
+        return upper
+
+    def _write(self, pages: _Pages) -> None:
+        for records, upper in pages.lower:
+            records["upper"] = self._writer.page_count + upper
+        self._writer.add(pages.records, self._device.download(pages.chunks), pages.ceilings)
+
+    def _merge(
+        self, table: DeviceArray, words: DeviceArray, inputs: int, bounds: np.ndarray, wrap_roots: bool, is_top: bool
+    ) -> tuple[_Pages, DeviceArray]:
+        """Returns the pages, and the place that each input got in its page."""
+        device, xp, space, count = self._device, self._device.xp, self._space, len(bounds)
+        sizes = np.minimum(PAGE, inputs - PAGE * np.arange(count, dtype=np.int32))
+        root_counts = np.ones_like(sizes) if is_top else -(-sizes // FAN_OUT)
+        parents = xp.full(len(table), packing.UNSTORED, np.int32)
+        roots = xp.empty(int(root_counts.sum()), np.int32)
+        planes = space.array("planes", (device.team_rows(count), merging.SCRATCH_FLOATS), np.float32)
+        lists = space.array("lists", (device.team_rows(count), merging.LIST_INTS), np.int32)
+        scratch = self._jitter, planes, lists
+        device.launch(
+            merging.merge_pages,
+            count,
+            table,
+            inputs,
+            device.upload(root_counts),
+            int(wrap_roots),
+            *scratch,
+            parents,
+            roots,
+            grain=1,
+        )
+        device.launch(packing.pack_merged, len(table) - inputs, table, inputs, words)
+        if is_top:
+            parents[roots] = packing.TOP
+        chunks, places, nodes, ceilings = self._lay_out(words, parents, roots, inputs, count)
+
+        records = np.zeros(count, PAGE_RECORD)
+        records["nodes"], records["upper"] = nodes, -1
+        records["centre"], records["half"] = box_of(bounds)
+        root_moments = table[roots]
+        reaches = device.download(xp.ascontiguousarray(root_moments[:, moments.REACH]))
+        records["reach"] = np.maximum.reduceat(reaches, np.arange(count) * _ROOTS) * 1.002
+        return _Pages(records, chunks, ceilings, root_counts, root_moments, words[roots], bounds, []), places
+
+    def _lay_out(
+        self, words: DeviceArray, parents: DeviceArray, roots: DeviceArray, inputs: int, count: int
+    ) -> tuple[DeviceArray, DeviceArray, np.ndarray, np.ndarray]:
+        device, xp = self._device, self._device.xp
+        keys = self._space.array("keys", (count, 2 * PAGE), np.int64)
+        device.launch(packing.order_keys, keys.size, words, parents, inputs, keys)
+        keys.sort(axis=1)
+        places = xp.empty(len(words), np.int32)
+        places[roots] = IN_UPPER_PAGE + xp.arange(len(roots), dtype=np.int32) % _ROOTS
+        device.launch(packing.find_places, keys.size, keys, inputs, places)
+        chunks = self._space.array("chunks", (count * _PAGE_CHUNKS, self._words, CHUNK), np.int32)
+        device.launch(packing.lay_out_pages, keys.size, keys, words, parents, places, inputs, chunks)
+        nodes = device.download((keys != packing.UNUSED_KEY).sum(axis=1))
+        first_keys = device.download(xp.ascontiguousarray(keys[:, ::CHUNK])).ravel()
+        used = np.flatnonzero(first_keys != packing.UNUSED_KEY)
+        return chunks.take(device.upload(used), axis=0), places, nodes, LARGEST_CODE - (first_keys[used] >> 32)
+
+
+def box_of(bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Centres and half sides that still hold (n, 2, 3) bounds once they are rounded to float32."""
+    bounds = bounds.astype(np.float64)
+    return bounds.mean(axis=1), (bounds[:, 1] - bounds[:, 0]) / 2 + 4e-7 * np.abs(bounds).max(axis=1)

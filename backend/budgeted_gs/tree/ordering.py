@@ -1,0 +1,179 @@
+"""Sorting a capture along a space-filling curve, in bounded memory."""
+
+import tempfile
+from collections.abc import Iterable, Iterator
+from functools import cache
+from pathlib import Path
+from typing import IO, Literal, Self
+
+import numpy as np
+
+from budgeted_gs.device import Device
+from budgeted_gs.errors import FileError
+from budgeted_gs.limits import MAX_SPLATS
+from budgeted_gs.progress import Progress
+from budgeted_gs.splats import Capture, Splats
+from budgeted_kernels.curves import curve_keys
+from budgeted_kernels.moments import SPLAT_SH
+
+Curve = Literal["hilbert", "morton"]
+
+RUN = 1 << 20  # rows sorted at once
+IN_MEMORY_BYTES = 600 << 20  # larger captures are sorted through a temporary file
+_FENCE = 1024  # rows that the merge takes from a run at a time
+_SAMPLE = 1 << 18
+
+
+def splat_rows(splats: Splats) -> np.ndarray:
+    """One row for each splat, in the layout of `budgeted_kernels.moments`."""
+    return np.concatenate([column.reshape(len(splats), -1) for column in splats.columns], axis=1)
+
+
+def in_blocks(arrays: Iterable[np.ndarray], size: int) -> Iterator[np.ndarray]:
+    """The same rows, `size` at a time; the last block may be short."""
+    waiting: list[np.ndarray] = []
+    count = 0
+    for array in arrays:
+        while count + len(array) >= size:
+            waiting.append(array[: size - count])
+            array, block = array[size - count :], np.concatenate(waiting)
+            waiting, count = [], 0
+            yield block
+        waiting.append(array)
+        count += len(array)
+    if count:
+        yield np.concatenate(waiting)
+
+
+class SpooledCapture:
+    """A capture read once into runs, to be sorted and merged. Their file has no name, so a kill leaves nothing."""
+
+    def __init__(self, capture: Capture, folder: Path, progress: Progress) -> None:
+        expected = capture.info.splats
+        if expected > MAX_SPLATS:
+            raise FileError(capture.name, f"has {expected:,} splats; the limit is {MAX_SPLATS:,}")
+        self._width = SPLAT_SH + 3 * (capture.info.sh_degree + 1) ** 2
+        self._file: IO[bytes] | None = None
+        if expected * self._width * 4 > IN_MEMORY_BYTES:
+            self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115 (closed by __exit__)
+        self._runs: list[np.ndarray] = []
+        self._keys: list[np.ndarray] = []
+        self._lengths: list[int] = []
+        self.count = 0
+        self.bounds = np.array([[np.inf] * 3, [-np.inf] * 3])
+        samples = []
+        for rows in in_blocks(self._rows(capture, progress), RUN):
+            samples.append(rows[:: max(1, expected // _SAMPLE) | 1, :SPLAT_SH].copy())
+            self._lengths.append(len(rows))
+            self._write(len(self._lengths) - 1, rows, np.empty(0, np.int64))
+        if not self.count:
+            raise FileError(capture.name, "holds no splats")
+        self.sample = np.concatenate(samples)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *failure: object) -> None:
+        if self._file:
+            self._file.close()
+
+    @property
+    def body_bounds(self) -> np.ndarray:
+        """The box around the capture's bulk, which floaters and a distant sky do not move."""
+        positions = self.sample[:, :3].astype(np.float64)
+        distances = np.abs(positions - np.median(positions, axis=0)).max(axis=1)
+        return np.quantile(positions[distances <= 4 * np.quantile(distances, 0.75)], [0.005, 0.995], axis=0)
+
+    def sorted_rows(self, curve: Curve, device: Device, progress: Progress) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Keys and rows, in order. The Hilbert curve is fitted to the body, and Morton's to the bounding box."""
+        low, high = self.body_bounds if curve == "hilbert" else self.bounds
+        cube = device.upload(np.array([*(low + high) / 2, max((high - low).max() / 2, 1e-6)], np.float32))
+        steps = device.upload(_hilbert_steps() if curve == "hilbert" else np.arange(8, dtype=np.int32))
+        fences = []
+        for run, length in enumerate(self._lengths):
+            progress("Sorting", run / len(self._lengths))
+            rows, keys = device.upload(self._read(run, 0, length)[1]), device.xp.empty(length, np.int64)
+            device.launch(curve_keys, length, rows, cube, steps, int(curve == "hilbert"), keys)
+            order = _stable_order(keys, device)
+            keys = device.download(keys[order])
+            self._write(run, device.download(rows.take(order, axis=0)), keys)
+            fences.append(keys[::_FENCE].copy())
+        return self._merge(fences)
+
+    def _merge(self, fences: list[np.ndarray]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Takes the runs' blocks in order of first key. Rows past the next block's first key wait for the next turn."""
+        first_keys, runs = np.concatenate(fences), np.repeat(np.arange(len(fences)), list(map(len, fences)))
+        order = np.argsort(first_keys, kind="stable")
+        taken, turn = np.zeros(len(fences), np.int64), max(1, RUN // _FENCE // 4)
+        waiting = np.empty(0, np.int64), np.empty((0, self._width), np.float32)
+        for start in range(0, len(order), turn):
+            more = np.bincount(runs[order[start : start + turn]], minlength=len(fences)) * _FENCE
+            parts = [self._read(run, taken[run], taken[run] + more[run]) for run in np.flatnonzero(more).tolist()]
+            taken += more
+            keys, rows = map(np.concatenate, zip(waiting, *parts, strict=True))
+            by_key = np.argsort(keys, kind="stable")  # it finds the sorted stretches, and so only merges
+            keys, rows = keys[by_key], rows.take(by_key, axis=0)
+            is_last = start + turn >= len(order)
+            ready = len(keys) if is_last else np.searchsorted(keys, first_keys[order[start + turn]], "right")
+            waiting = keys[ready:], rows[ready:]
+            yield keys[:ready], rows[:ready]
+
+    def _rows(self, capture: Capture, progress: Progress) -> Iterator[np.ndarray]:
+        for splats in filter(len, capture.batches()):
+            progress("Reading", self.count / max(capture.info.splats, 1))
+            self.count += len(splats)
+            by_axis = np.ascontiguousarray(splats.positions.T)
+            self.bounds = np.array(
+                [np.minimum(self.bounds[0], by_axis.min(1)), np.maximum(self.bounds[1], by_axis.max(1))]
+            )
+            yield splat_rows(splats)
+
+    def _write(self, run: int, rows: np.ndarray, keys: np.ndarray) -> None:
+        if self._file is None:
+            self._runs[run : run + 1], self._keys[run : run + 1] = [rows], [keys]
+            return
+        for array, offset in zip((keys, rows), self._offsets(run, 0), strict=True):
+            self._file.seek(offset)
+            self._file.write(array.reshape(-1).data)
+
+    def _read(self, run: int, start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
+        if self._file is None:
+            return self._keys[run][start:stop], self._runs[run][start:stop]
+        count = min(stop, self._lengths[run]) - start
+        arrays = np.empty(count, np.int64), np.empty((count, self._width), np.float32)
+        for array, offset in zip(arrays, self._offsets(run, start), strict=True):
+            self._file.seek(offset)
+            self._file.readinto(array.reshape(-1).data)  # type: ignore[attr-defined]
+        return arrays
+
+    def _offsets(self, run: int, row: int) -> tuple[int, int]:
+        """A run in the file is its keys, then its rows."""
+        start = run * RUN * (8 + 4 * self._width)
+        return start + int(row) * 8, start + self._lengths[run] * 8 + int(row) * 4 * self._width
+
+
+def _stable_order(keys: np.ndarray, device: Device) -> np.ndarray:
+    """Equal keys keep their order. NumPy's unstable sort is far faster, so ties are mended after it."""
+    order = keys.argsort()
+    if not device.is_gpu:
+        ranks = np.cumsum(np.diff(keys[order], prepend=0) != 0)
+        order = np.sort(ranks << 32 | order) & 0xFFFFFFFF
+    return order
+
+
+@cache
+def _hilbert_steps() -> np.ndarray:
+    """The 3-D Hilbert curve as a state machine. A state is the corner at which the curve enters a cube, and an axis."""
+
+    def turned(corner: int, by: int) -> int:
+        return (corner << by % 3 | corner >> (3 - by % 3)) & 7
+
+    def gray(number: int) -> int:
+        return number ^ number >> 1
+
+    entries, axes = (0, 0, 0, 3, 3, 6, 6, 5), (0, 1, 1, 2, 2, 1, 1, 0)
+    steps = np.empty((8, 3, 8), np.int32)
+    for entry, axis, digit in np.ndindex(8, 3, 8):
+        state = 3 * (entry ^ turned(entries[digit], axis + 1)) + (axis + axes[digit] + 1) % 3
+        steps[entry, axis, entry ^ turned(gray(digit), axis + 1)] = 8 * state + digit
+    return steps.ravel()

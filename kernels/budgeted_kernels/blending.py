@@ -1,0 +1,131 @@
+"""Front-to-back blending of projected splats: the maths that the CPU's and the GPU's tile loops share."""
+
+from budgeted_kernels.language import (
+    INFINITY,
+    Array,
+    Int,
+    Real,
+    clamp,
+    exp2,
+    f32,
+    float_bits,
+    floor,
+    i32,
+    magnitude,
+    maximum,
+    minimum,
+    sqrt,
+    where,
+)
+from budgeted_kernels.projection import ALPHA_MIN, CONIC, DEPTH, RADIUS_X, RADIUS_Y, X, Y
+
+ALPHA_MAX = 0.999
+TRANSMITTANCE_MIN = 1e-4
+EXPONENT = -0.7213475204444817  # exp(-q / 2) = exp2(EXPONENT * q)
+
+# An occlusion pass records the depths at which transmittance falls through these: three in place of the colour, and
+# one half as the depth.
+OCCLUSION_RED = 0.8
+OCCLUSION_GREEN = 0.2
+OCCLUSION_BLUE = 0.04
+MEDIAN = 0.5
+
+Pixel = tuple[Real, Real, Real, Real, Real]  # transmittance (negated once the ray has ended), r, g, b, depth
+
+
+def falloff_terms(projected: Array, s: Int) -> tuple[Real, Real, Real]:
+    return EXPONENT * projected[s, CONIC], 2.0 * EXPONENT * projected[s, CONIC + 1], EXPONENT * projected[s, CONIC + 2]
+
+
+def falloff(terms: tuple[Real, Real, Real], dx: Real, dy: Real) -> Real:
+    """The base-2 logarithm of the Gaussian at an offset from its centre."""
+    return (terms[0] * dx + terms[1] * dy) * dx + terms[2] * dy * dy
+
+
+def splat_alpha(terms: tuple[Real, Real, Real], opacity: Real, dx: Real, dy: Real) -> Real:
+    alpha = minimum(opacity * exp2(falloff(terms, dx, dy)), ALPHA_MAX)
+    return where(alpha >= ALPHA_MIN, alpha, 0.0)
+
+
+def attenuate(transmittance: Real, alpha: Real) -> tuple[Real, Real]:
+    """The splat's blending weight and the transmittance behind it. As in gsplat, one that ends a ray is left out."""
+    weight = alpha * transmittance
+    goes_on = transmittance - weight > TRANSMITTANCE_MIN
+    return where(goes_on, weight, 0.0), where(goes_on, transmittance - weight, -magnitude(transmittance))
+
+
+def composite(pixel: Pixel, alpha: Real, rgb: tuple[Real, Real, Real], depth: Real, occlusion: Int) -> Pixel:
+    """A depth follows the splats for as long as the ray is above its threshold, so it ends at the one that crosses."""
+    before, r, g, b, median = pixel
+    weight, after = attenuate(before, alpha)
+    if occlusion != 0:
+        r = where(before > OCCLUSION_RED, depth, r)
+        g = where(before > OCCLUSION_GREEN, depth, g)
+        b = where(before > OCCLUSION_BLUE, depth, b)
+    else:
+        r, g, b = r + weight * rgb[0], g + weight * rgb[1], b + weight * rgb[2]
+    return after, r, g, b, where(before > MEDIAN, depth, median)
+
+
+def write_pixel(pixel: Pixel, occlusion: Int, white: Real, rgba: Array, depth: Array, row: Int, column: Int) -> None:
+    """`white` is 1 for a float image and 255 for bytes."""
+    left, r, g, b, median = pixel
+    if occlusion != 0:
+        r, g, b = (
+            crossing(left, OCCLUSION_RED, r),
+            crossing(left, OCCLUSION_GREEN, g),
+            crossing(left, OCCLUSION_BLUE, b),
+        )
+    alpha = 1.0 - magnitude(left)
+    if white > 1.0:
+        r, g, b, alpha = to_byte(r), to_byte(g), to_byte(b), to_byte(alpha)
+    rgba[row, column, 0], rgba[row, column, 1], rgba[row, column, 2], rgba[row, column, 3] = r, g, b, alpha
+    depth[row, column] = crossing(left, MEDIAN, median)
+
+
+def crossing(transmittance: Real, threshold: Real, depth: Real) -> Real:
+    return INFINITY if transmittance > threshold else depth
+
+
+def to_byte(x: Real) -> Real:
+    return floor(clamp(x, 0.0, 1.0) * 255.0 + 0.5)
+
+
+def depth_key(projected: Array, s: Int) -> Int:
+    """An int32 that sorts as the depth does. Orthographic depths may be negative."""
+    bits = float_bits(projected[s, DEPTH])
+    return i32(bits ^ ((bits >> 31) & 0x7FFFFFFF))
+
+
+def cell_range(low: Real, high: Real, origin: Int, pixels: Int, shift: Int) -> tuple[Int, Int]:
+    """The first and one past the last cell of `1 << shift` pixels that has a pixel centre between `low` and `high`."""
+    start = f32(origin) + 0.5
+    first = i32(clamp(-floor(start - low), 0.0, f32(pixels)))
+    last = i32(clamp(floor(high - start), -1.0, f32(pixels - 1)))
+    return i32(first >> shift), i32((last >> shift) + 1 if last >= first else first >> shift)
+
+
+def tile_rows(projected: Array, s: Int, area: Array, shift: Int) -> tuple[Int, Int]:
+    """`area` is the x, y, width and height of the part of the frame being drawn."""
+    first, end = i32(0), i32(0)
+    if projected[s, RADIUS_X] > 0.0:
+        y, radius = projected[s, Y], projected[s, RADIUS_Y]
+        first, end = cell_range(y - radius, y + radius, area[1], area[3], shift)
+    return first, end
+
+
+def tile_columns(projected: Array, s: Int, area: Array, shift: Int, row: Int) -> tuple[Int, Int]:
+    """The tiles of one row that the splat's ellipse really touches."""
+    radius_x, radius_y = projected[s, RADIUS_X], projected[s, RADIUS_Y]
+    left, right = -radius_x, radius_x
+    if radius_x * 4.0 > f32(1 << shift):  # smaller splats seldom miss a tile of their box
+        # On the unit disc, the ellipse's edge at height h is lean * h ± spread * sqrt(1 - h²).
+        lean = clamp(-projected[s, CONIC + 1] / sqrt(projected[s, CONIC] * projected[s, CONIC + 2]), -1.0, 1.0)
+        spread = sqrt(1.000001 - lean * lean)
+        top = (f32(area[1] + (row << shift)) + 0.5 - projected[s, Y]) / radius_y
+        bottom = top + f32((1 << shift) - 1) / radius_y
+        h = clamp(lean, top, bottom)
+        right = radius_x * (lean * h + spread * sqrt(maximum(1.000001 - h * h, 0.0)))
+        h = clamp(-lean, top, bottom)
+        left = radius_x * (lean * h - spread * sqrt(maximum(1.000001 - h * h, 0.0)))
+    return cell_range(projected[s, X] + left, projected[s, X] + right, area[0], area[2], shift)

@@ -1,0 +1,122 @@
+"""The GPU's loop nest: splats in depth order are listed by tile, then a block of threads blends each 16-pixel tile."""
+
+from budgeted_kernels.blending import (
+    composite,
+    depth_key,
+    falloff_terms,
+    splat_alpha,
+    tile_columns,
+    tile_rows,
+    write_pixel,
+)
+from budgeted_kernels.language import (
+    GPU_TEAM,
+    INFINITY,
+    Array,
+    Int,
+    Real,
+    Work,
+    each,
+    f32,
+    i32,
+    member,
+    shared_floats,
+    team_count,
+    team_sync,
+    teams,
+)
+from budgeted_kernels.projection import DEPTH, OPACITY, RGB, X, Y
+
+TILE_SHIFT = 4
+TILE = 1 << TILE_SHIFT
+STAGED = 12  # floats for each splat in shared memory; a multiple of four, for wide loads
+
+
+def count_tiles(work: Work, projected: Array, area: Array, counts: Array, keys: Array) -> None:
+    for s in each(work):
+        count = 0
+        first_row, end_row = tile_rows(projected, s, area, TILE_SHIFT)
+        for row in range(first_row, end_row):
+            first, end = tile_columns(projected, s, area, TILE_SHIFT, row)
+            count += end - first
+        counts[s] = count
+        keys[s] = depth_key(projected, s) if count > 0 else 0
+
+
+def list_tiles(
+    work: Work, projected: Array, area: Array, order: Array, ends: Array, tiles: Array, splats: Array
+) -> None:
+    """`order` sorts the splats by depth, and `ends` is the running total of their tile counts in that order."""
+    columns = (area[2] + TILE - 1) >> TILE_SHIFT
+    for k in each(work):
+        s, at, stop = i32(order[k]), i32(ends[k - 1]) if k > 0 else 0, i32(ends[k])
+        first_row, end_row = tile_rows(projected, s, area, TILE_SHIFT)
+        for row in range(first_row, end_row):
+            first, end = tile_columns(projected, s, area, TILE_SHIFT, row)
+            for column in range(first, end):
+                if at < stop:  # the compiler may round this kernel's spans differently from `count_tiles`
+                    tiles[at], splats[at] = row * columns + column, s
+                    at += 1
+        for unused in range(at, stop):
+            tiles[unused], splats[unused] = columns * ((area[3] + TILE - 1) >> TILE_SHIFT), s
+
+
+def find_tile_starts(work: Work, tiles: Array, order: Array, starts: Array) -> None:
+    """For each tile, and one past the last, its first place in `order`, which sorts `tiles`."""
+    for tile in each(work):
+        first, end = 0, i32(order.shape[0])
+        while first < end:
+            middle = first + ((end - first) >> 1)
+            if i32(tiles[order[middle]]) < tile:
+                first = middle + 1
+            else:
+                end = middle
+        starts[tile] = first
+
+
+def blend_tiles(
+    work: Work,
+    projected: Array,
+    area: Array,
+    starts: Array,
+    splats: Array,
+    enough: Real,
+    stop_depth: Array,
+    occlusion: Int,
+    white: Real,
+    rgba: Array,
+    depth: Array,
+) -> None:
+    staged = shared_floats(GPU_TEAM * STAGED)
+    columns = (area[2] + TILE - 1) >> TILE_SHIFT
+    for tile in teams(work):
+        # A warp covers 8x4 pixels, so that fewer warps meet each small splat.
+        row = (tile // columns) * TILE + ((member() >> 6) << 2) + ((member() >> 3) & 3)
+        column = (tile % columns) * TILE + ((member() >> 2) & 8) + (member() & 7)
+        inside = row < area[3] and column < area[2]
+        px, py, stop = f32(area[0] + column) + 0.5, f32(area[1] + row) + 0.5, INFINITY
+        if inside and stop_depth.shape[0] > 0:
+            stop = stop_depth[row, column]
+        pixel = (1.0 if inside else -1.0, 0.0, 0.0, 0.0, 0.0)
+        end = starts[tile + 1]
+        for batch in range(starts[tile], end, GPU_TEAM):
+            if team_count(pixel[0] > enough) == 0:
+                break
+            if batch + member() < end:
+                s, at = splats[batch + member()], member() * STAGED
+                staged[at], staged[at + 1], staged[at + 2] = falloff_terms(projected, s)
+                staged[at + 3], staged[at + 4], staged[at + 5] = projected[s, OPACITY], projected[s, X], projected[s, Y]
+                staged[at + 8], staged[at + 9] = projected[s, RGB], projected[s, RGB + 1]
+                staged[at + 10], staged[at + 11] = projected[s, RGB + 2], projected[s, DEPTH]
+            team_sync()
+            for k in range(0, min(GPU_TEAM, end - batch) * STAGED if pixel[0] > enough else 0, STAGED):
+                terms = staged[k], staged[k + 1], staged[k + 2]
+                alpha = splat_alpha(terms, staged[k + 3], px - staged[k + 4], py - staged[k + 5])
+                if alpha > 0.0 and staged[k + 11] < stop:
+                    rgb = staged[k + 8], staged[k + 9], staged[k + 10]
+                    pixel = composite(pixel, alpha, rgb, staged[k + 11], occlusion)
+                    if pixel[0] <= enough:
+                        break
+        if inside:
+            write_pixel(pixel, occlusion, white, rgba, depth, row, column)
+        team_sync()

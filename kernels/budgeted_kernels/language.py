@@ -1,0 +1,189 @@
+"""The small language that kernels are written in.
+
+A kernel is a plain function whose first parameter is `work`. `budgeted_gs.device` compiles it, and every function it
+calls, with Numba or with `cupyx.jit`, and swaps each function below for that target's own. The bodies here state the
+meaning.
+
+To mean the same on both targets, a kernel:
+
+- allocates nothing, and takes only C-contiguous arrays and int or float scalars (which arrive as 32 bits);
+- casts with `f32` and `i32` before it mixes integers and floats. Float literals are float32;
+- keeps integers inside int32, and never changes a variable's type;
+- avoids `math`, `abs`, `in`, chained comparisons, keyword arguments, C keywords as names, and names containing
+  `in0` or `in1`.
+
+On the CPU, `load` gives `STRIP` floats at once. Arithmetic, comparisons and the functions marked "strip-wise" work on
+such strips as they do on scalars, so one formula serves a SIMD loop and a GPU thread.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+Array = Any
+Work = Any
+Real = Any  # a float32 or a strip of them
+Int = Any
+Mask = Any  # a bool or a strip of them
+
+f32: Any = np.float32
+i32: Any = np.int32
+i64: Any = np.int64
+
+STRIP = 16
+GPU_TEAM = 256
+INFINITY = float("inf")
+
+
+def each(work: Work) -> Iterable[Int]:
+    """The items of a launch that fall to this thread."""
+    return range(work[0], work[1])
+
+
+def teams(work: Work) -> Iterable[Int]:
+    """The items that fall to this team: one CPU thread, or one block of `GPU_TEAM` threads."""
+    return range(work[0], work[1])
+
+
+def members(count: Int) -> Iterable[Int]:
+    """This thread's share of `range(count)` within its team."""
+    return range(count)
+
+
+def strips(count: Int) -> Iterable[Int]:
+    """Like `members`, for use with `load` and `store`. The CPU runs up to `STRIP - 1` elements past `count`."""
+    return range(count)
+
+
+def member() -> Int:
+    return 0
+
+
+def team_size() -> Int:
+    return 1
+
+
+def team_sync() -> None:
+    """Waits for the whole team, and makes its writes visible to it."""
+
+
+def worker(work: Work) -> Int:
+    """A number below `Device.workers` that no other running CPU thread has. It is 0 on a GPU."""
+    return work[2]
+
+
+def team_row(work: Work) -> Int:
+    """A row of scratch that no other running team has, of `Device.team_rows(count)`."""
+    return work[2]
+
+
+def tally(table: Array, row: Int, column: Int, amount: Real) -> None:
+    """Adds to a table: atomically on a GPU, plainly on the CPU, where each `worker` must keep to its own rows."""
+    table[row, column] += amount
+
+
+def load(array: Array, index: Int) -> Real:
+    """Reads a flat float32 array."""
+    return array[index]
+
+
+def store(array: Array, index: Int, value: Real) -> None:
+    array[index] = value
+
+
+def where(condition: Mask, chosen: Real, otherwise: Real) -> Real:
+    """Strip-wise."""
+    return chosen if condition else otherwise
+
+
+def minimum(a: Real, b: Real) -> Real:
+    """Strip-wise. Gives `b` if either is NaN."""
+    return a if a < b else b
+
+
+def maximum(a: Real, b: Real) -> Real:
+    """Strip-wise. Gives `b` if either is NaN."""
+    return a if a > b else b
+
+
+def magnitude(x: Real) -> Real:
+    """Strip-wise."""
+    return abs(x)
+
+
+def sqrt(x: Real) -> Real:
+    """Strip-wise."""
+    return np.sqrt(x)
+
+
+def exp2(x: Real) -> Real:
+    """Strip-wise, good to 4e-6, for x below 128."""
+    return np.exp2(x)
+
+
+def log2(x: Real) -> Real:
+    return np.log2(x)
+
+
+def angle(y: Real, x: Real) -> Real:
+    return np.arctan2(y, x)
+
+
+def floor(x: Real) -> Real:
+    return np.floor(x)
+
+
+def float_bits(x: Real) -> Int:
+    return f32(x).view(i32)
+
+
+def bits_float(bits: Int) -> Real:
+    return i32(bits).view(f32)
+
+
+# The CPU only.
+
+
+def strip_of(x: Real) -> Real:
+    """A strip with `x` in every place."""
+    return x
+
+
+def mask_bits(mask: Mask) -> Int:
+    """Bit k is place k of a strip of bools."""
+    return int(mask)
+
+
+def trailing_zeros(bits: Int) -> Int:
+    return (bits & -bits).bit_length() - 1
+
+
+def prefetch(table: Array, row: Int) -> None:
+    """Starts to bring a row of a 2-D array into the cache."""
+
+
+# The GPU only.
+
+
+def shared_floats(count: int) -> Array:
+    """An array that the team shares."""
+    return np.empty(count, f32)
+
+
+def team_count(vote: Mask) -> Int:
+    """`team_sync`, and how many members voted true."""
+    return int(vote)
+
+
+def clamp(x: Real, low: Real, high: Real) -> Real:
+    """Strip-wise. Gives `low` for NaN."""
+    return minimum(maximum(x, low), high)
+
+
+def dot(ax: Real, ay: Real, az: Real, bx: Real, by: Real, bz: Real) -> Real:
+    return ax * bx + ay * by + az * bz
+
+
+def length(x: Real, y: Real, z: Real) -> Real:
+    return sqrt(x * x + y * y + z * z)

@@ -1,0 +1,166 @@
+"""Building a page of the `merge` tree: in rounds, every two nodes that are each other's cheapest partner merge.
+
+A level's n inputs are rows 0..n of `moments`, in curve order, `PAGE` to a page. The nodes that page p makes are rows
+`n + p * PAGE` onwards.
+"""
+
+from budgeted_kernels.harmonics import SH_DC
+from budgeted_kernels.language import (
+    INFINITY,
+    STRIP,
+    Array,
+    Int,
+    Real,
+    Work,
+    clamp,
+    f32,
+    i32,
+    load,
+    maximum,
+    member,
+    members,
+    store,
+    strips,
+    team_row,
+    team_sync,
+    teams,
+    where,
+)
+from budgeted_kernels.moments import IMPORTANCE, SH, SIZE, Gaussian, merge_error, merge_pair
+
+PAGE = 4096
+FAN_OUT = 16  # a page leaves one root for this many inputs, and so this many pages share an upper page
+WINDOW = 16  # partners are sought this far to each side along the curve
+
+# A team's scratch is planes of floats, with room on both sides for strips to overhang.
+MARGIN = WINDOW + STRIP
+PLANE = PAGE + 2 * MARGIN + STRIP
+COLOUR = IMPORTANCE + 1  # after the planes that mirror a row of moments
+PARTNER = COLOUR + 3
+COSTS = PARTNER + 1  # one plane for each distance along the curve
+SCRATCH_FLOATS = (COSTS + WINDOW) * PLANE
+JITTER_FLOATS = PLANE + 7 * WINDOW
+
+# A team's lists: the nodes not yet merged, this round's pairs, and two counters.
+PAIRS = PAGE
+ACTIVE_COUNT = 2 * PAGE
+PAIR_COUNT = ACTIVE_COUNT + 1
+LIST_INTS = PAIR_COUNT + 1
+
+
+def plane(planes: Array, field: Int, i: Int) -> Real:
+    return load(planes, field * PLANE + MARGIN + i)
+
+
+def gaussian_strip(planes: Array, i: Int) -> Gaussian:
+    return (
+        (plane(planes, 0, i), plane(planes, 1, i), plane(planes, 2, i)),
+        (
+            plane(planes, 3, i),
+            plane(planes, 4, i),
+            plane(planes, 5, i),
+            plane(planes, 6, i),
+            plane(planes, 7, i),
+            plane(planes, 8, i),
+        ),
+        (plane(planes, 9, i), plane(planes, 10, i), plane(planes, 11, i)),
+        plane(planes, IMPORTANCE, i),
+    )
+
+
+def price_pairs(moments: Array, lists: Array, count: Int, jitter: Array, planes: Array) -> None:
+    for i in members(count):
+        for field in range(COLOUR):
+            planes[field * PLANE + MARGIN + i] = moments[lists[i], field]
+        for field in range(3):
+            planes[(COLOUR + field) * PLANE + MARGIN + i] = moments[lists[i], SH + field] * SH_DC
+    team_sync()
+    for i in strips(count):
+        for step in range(1, WINDOW + 1):
+            red = plane(planes, COLOUR, i) - plane(planes, COLOUR, i + step)
+            green = plane(planes, COLOUR + 1, i) - plane(planes, COLOUR + 1, i + step)
+            blue = plane(planes, COLOUR + 2, i) - plane(planes, COLOUR + 2, i + step)
+            a, b = gaussian_strip(planes, i), gaussian_strip(planes, i + step)
+            cost = clamp(merge_error(a, b, red * red + green * green + blue * blue), 1e-30, 1e30)
+            # Without jitter, equal costs would let only one pair merge in each round.
+            store(planes, (COSTS + step - 1) * PLANE + MARGIN + i, cost * load(jitter, i + 7 * step))
+    team_sync()
+    for step in members(WINDOW):
+        for k in range(step + 1):  # pairs that hang over either end
+            planes[(COSTS + step) * PLANE + MARGIN - 1 - k] = INFINITY
+            planes[(COSTS + step) * PLANE + MARGIN + count - 1 - k] = INFINITY
+    team_sync()
+
+
+def choose_partners(count: Int, planes: Array) -> None:
+    """Ties go to the nearer partner, then the earlier, so the cheapest pair of all is always mutual."""
+    for i in strips(count):
+        best = plane(planes, COSTS, i - 1)
+        offset = where(best < INFINITY, -1.0, 0.0)
+        for step in range(1, WINDOW + 1):
+            before, after = plane(planes, COSTS + step - 1, i - step), plane(planes, COSTS + step - 1, i)
+            offset, best = where(before < best, -f32(step), offset), where(before < best, before, best)
+            offset, best = where(after < best, f32(step), offset), where(after < best, after, best)
+        store(planes, PARTNER * PLANE + MARGIN + i, offset)
+    team_sync()
+
+
+def list_mutual_pairs(planes: Array, lists: Array, count: Int, most: Int, next_node: Int) -> None:
+    """Each merged node takes the place of the earlier of its two in the active list."""
+    kept, pairs = 0, 0
+    for i in range(count):
+        node, offset = lists[i], i32(planes[PARTNER * PLANE + MARGIN + i])
+        if node >= 0:
+            if offset > 0 and pairs < most and i32(planes[PARTNER * PLANE + MARGIN + i + offset]) == -offset:
+                lists[PAIRS + 2 * pairs], lists[PAIRS + 2 * pairs + 1] = node, lists[i + offset]
+                lists[i + offset] = -1
+                node = i32(next_node + pairs)
+                pairs += 1
+            lists[kept] = node
+            kept += 1
+    lists[ACTIVE_COUNT], lists[PAIR_COUNT] = kept, pairs
+
+
+def merge_pages(
+    work: Work,
+    moments: Array,
+    inputs: Int,
+    root_counts: Array,
+    wrap_roots: Int,
+    jitter: Array,
+    all_planes: Array,
+    all_lists: Array,
+    parents: Array,
+    roots: Array,
+) -> None:
+    """With `wrap_roots`, an input that ends as a root gets a copy of itself as a parent, so that it stays in this page
+    and the page below finds it there."""
+    planes, lists = all_planes[team_row(work)], all_lists[team_row(work)]
+    for page in teams(work):
+        count, next_node = i32(min(PAGE, inputs - page * PAGE)), i32(inputs + page * PAGE)
+        for i in members(count):
+            lists[i] = page * PAGE + i
+        team_sync()
+        while count > root_counts[page]:
+            price_pairs(moments, lists, count, jitter, planes)
+            choose_partners(count, planes)
+            if member() == 0:
+                list_mutual_pairs(planes, lists, count, count - root_counts[page], next_node)
+            team_sync()
+            count, pairs = lists[ACTIVE_COUNT], lists[PAIR_COUNT]
+            for k in members(pairs):
+                first, second = lists[PAIRS + 2 * k], lists[PAIRS + 2 * k + 1]
+                merge_pair(moments, first, second, next_node + k)
+                parents[first], parents[second] = next_node + k, next_node + k
+            next_node = i32(next_node + pairs)
+            team_sync()
+        for i in members(count):
+            root = lists[i]
+            if wrap_roots != 0 and root < inputs:
+                for field in range(i32(moments.shape[1])):
+                    moments[next_node + i, field] = moments[root, field]
+                moments[next_node + i, SIZE] = maximum(moments[root, SIZE], 1e-9)
+                parents[root] = next_node + i
+                root = i32(next_node + i)
+            roots[page * (PAGE // FAN_OUT) + i] = root
+        team_sync()

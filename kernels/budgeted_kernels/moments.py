@@ -1,0 +1,210 @@
+"""Gaussians as moments: what merging two gives, and the error that it causes in an image.
+
+Opacity is carried as mass: optical depth times area on screen, which adds when splats merge. Rasterizers dilate every
+splat by a variance s, so a splat's area is sqrt(det + s trace + s²) and small splats weigh more from afar. A node
+keeps the three masses that go with those three terms, so it covers what its splats would at any distance.
+"""
+
+from budgeted_kernels.harmonics import SH_DC
+from budgeted_kernels.language import Array, Int, Real, Work, each, exp2, i32, length, log2, maximum, minimum, sqrt
+from budgeted_kernels.projection import TWO_LN_2, rotate
+
+# A row of splats: position, then these.
+SPLAT_SCALES = 3
+SPLAT_WXYZ = 6
+SPLAT_OPACITY = 10
+SPLAT_SH = 11
+
+# A row of moments: position, then these.
+COVARIANCE = 3  # xx, xy, xz, yy, yz, zz
+MASSES = 9  # 3
+IMPORTANCE = 12  # how much of the node is seen; 1 if that is unknown
+SIZE = 13  # the switch size: the error of drawing this node in place of its children, as a length
+REACH = 14  # the radius that holds all that this node and its descendants draw
+SH = 15
+
+OPACITY_MAX = 16.0
+EXTENT = 4.1  # standard deviations at which a splat of OPACITY_MAX fades out
+
+# Fitted on views that no published figure uses.
+DILATION_SHARE = 0.02  # the dilation at which a merge is judged, as a share of the pair's spread
+OVERLAP_KNEE = 1.0
+OVERLAP_SLOPE = 0.655
+CONTRAST = 0.1  # the squared colour distance from a splat to what lies behind it
+ORDER_ERROR = 0.2
+SATURATION = 0.5
+SPREAD = 1.0
+INHERITED_ERROR = 0.0
+
+Vector = tuple[Real, Real, Real]
+Symmetric = tuple[Real, Real, Real, Real, Real, Real]
+Gaussian = tuple[Vector, Symmetric, Vector, Real]  # position, covariance, masses, importance
+Flat = tuple[Real, Real, Real]  # a 2-D covariance
+
+
+def opacity_of(optical_depth: Real) -> Real:
+    """The opacity at which one clipped Gaussian covers as much as a stack of this optical depth."""
+    bend = OVERLAP_KNEE * optical_depth
+    return minimum(optical_depth * ((1.0 + OVERLAP_SLOPE * bend) / (1.0 + bend)), OPACITY_MAX)
+
+
+def optical_depth_of(opacity: Real) -> Real:
+    b = 1.0 - OVERLAP_KNEE * opacity
+    return 2.0 * opacity / (b + sqrt(b * b + 4.0 * OVERLAP_SLOPE * OVERLAP_KNEE * opacity))
+
+
+def trace(c: Symmetric) -> Real:
+    return c[0] + c[3] + c[5]
+
+
+def mean_areas(vx: Real, vy: Real, vz: Real) -> tuple[Real, Real]:
+    """From the principal variances: the roots of a projection's mean determinant and mean trace."""
+    total = vx + vy + vz + 1e-30
+    x, y, z = vx / total, vy / total, vz / total
+    return total * sqrt((x * y + x * z + y * z) * (1.0 / 3.0)), sqrt(total * (2.0 / 3.0))
+
+
+def splat_reach(splats: Array, i: Int) -> Real:
+    largest = maximum(splats[i, SPLAT_SCALES], maximum(splats[i, SPLAT_SCALES + 1], splats[i, SPLAT_SCALES + 2]))
+    return largest * sqrt(TWO_LN_2 * log2(maximum(splats[i, SPLAT_OPACITY] * 255.0, 1.0))) * 1.005
+
+
+def splat_moments(work: Work, splats: Array, antialiased: Int, moments: Array) -> None:
+    for i in each(work):
+        w, x = splats[i, SPLAT_WXYZ], splats[i, SPLAT_WXYZ + 1]
+        y, z = splats[i, SPLAT_WXYZ + 2], splats[i, SPLAT_WXYZ + 3]
+        sx, sy = minimum(splats[i, SPLAT_SCALES], 1e9), minimum(splats[i, SPLAT_SCALES + 1], 1e9)
+        sz = minimum(splats[i, SPLAT_SCALES + 2], 1e9)
+        ax, ay, az = rotate(w, x, y, z, sx, 0.0, 0.0)
+        bx, by, bz = rotate(w, x, y, z, 0.0, sy, 0.0)
+        cx, cy, cz = rotate(w, x, y, z, 0.0, 0.0, sz)
+        for k in range(3):
+            moments[i, k] = splats[i, k]
+        moments[i, COVARIANCE], moments[i, COVARIANCE + 1] = ax * ax + bx * bx + cx * cx, ax * ay + bx * by + cx * cy
+        moments[i, COVARIANCE + 2], moments[i, COVARIANCE + 3] = (
+            ax * az + bx * bz + cx * cz,
+            ay * ay + by * by + cy * cy,
+        )
+        moments[i, COVARIANCE + 4], moments[i, COVARIANCE + 5] = (
+            ay * az + by * bz + cy * cz,
+            az * az + bz * bz + cz * cz,
+        )
+        depth = optical_depth_of(minimum(splats[i, SPLAT_OPACITY], OPACITY_MAX))
+        dilated = 0.0 if antialiased != 0 else depth
+        area, girth = mean_areas(sx * sx, sy * sy, sz * sz)
+        moments[i, MASSES], moments[i, MASSES + 1], moments[i, MASSES + 2] = depth * area, dilated * girth, dilated
+        moments[i, IMPORTANCE], moments[i, SIZE], moments[i, REACH] = 1.0, 0.0, splat_reach(splats, i)
+        for k in range(i32(splats.shape[1]) - SPLAT_SH):
+            moments[i, SH + k] = splats[i, SPLAT_SH + k]
+
+
+def gaussian_at(moments: Array, i: Int) -> Gaussian:
+    return (
+        (moments[i, 0], moments[i, 1], moments[i, 2]),
+        (moments[i, 3], moments[i, 4], moments[i, 5], moments[i, 6], moments[i, 7], moments[i, 8]),
+        (moments[i, MASSES], moments[i, MASSES + 1], moments[i, MASSES + 2]),
+        moments[i, IMPORTANCE],
+    )
+
+
+def pair_frame(a: Gaussian, b: Gaussian) -> tuple[Vector, Real, Real, Real, Real]:
+    """The offset from a to b, the pair's spread as a variance, both masses in units of that, and b's share."""
+    dx, dy, dz = b[0][0] - a[0][0], b[0][1] - a[0][1], b[0][2] - a[0][2]
+    spread = trace(a[1]) + trace(b[1]) + dx * dx + dy * dy + dz * dz + 1e-24
+    unit = 1.0 / spread
+    mass_a, mass_b = dilated_mass(a[2], unit), dilated_mass(b[2], unit)
+    return (dx, dy, dz), spread, mass_a, mass_b, mass_b * b[3] / (mass_a * a[3] + mass_b * b[3])
+
+
+def dilated_mass(masses: Vector, unit: Real) -> Real:
+    area, points = masses[0] * unit, masses[2] * DILATION_SHARE
+    return sqrt(area * area + masses[1] * unit * masses[1] * DILATION_SHARE + points * points + 1e-24)
+
+
+def merged_covariance(a: Symmetric, b: Symmetric, d: Vector, share: Real) -> Symmetric:
+    both = share * (1.0 - share) * SPREAD
+    x, y, z = both * d[0], both * d[1], both * d[2]
+    return (
+        a[0] + share * (b[0] - a[0]) + x * d[0],
+        a[1] + share * (b[1] - a[1]) + x * d[1],
+        a[2] + share * (b[2] - a[2]) + x * d[2],
+        a[3] + share * (b[3] - a[3]) + y * d[1],
+        a[4] + share * (b[4] - a[4]) + y * d[2],
+        a[5] + share * (b[5] - a[5]) + z * d[2],
+    )
+
+
+def shadows(c: Symmetric, unit: Real) -> tuple[Flat, Flat, Flat]:
+    """The dilated projections along z, y and x."""
+    xx, yy, zz = c[0] * unit + DILATION_SHARE, c[3] * unit + DILATION_SHARE, c[5] * unit + DILATION_SHARE
+    return (xx, c[1] * unit, yy), (xx, c[2] * unit, zz), (yy, c[4] * unit, zz)
+
+
+def determinant(c: Flat) -> Real:
+    return c[0] * c[2] - c[1] * c[1]
+
+
+def mean_area(flats: tuple[Flat, Flat, Flat]) -> Real:
+    return sqrt((determinant(flats[0]) + determinant(flats[1]) + determinant(flats[2])) * (1.0 / 3.0))
+
+
+def overlap(a: Flat, b: Flat, u: Real, v: Real, distance: Real) -> Real:
+    """2π times the integral of the product of two unit-mass Gaussians, `sqrt(distance) * (u, v)` apart."""
+    xx, xy, yy = a[0] + b[0], a[1] + b[1], a[2] + b[2]
+    inverse = 1.0 / (xx * yy - xy * xy)
+    return sqrt(inverse) * exp2((yy * u * u - 2.0 * xy * u * v + xx * v * v) * inverse * distance * -0.72134752)
+
+
+def shadow_errors(
+    a: Flat, b: Flat, merged: Flat, u: Real, v: Real, unit: Real, share: Real, peaks: Vector
+) -> tuple[Real, Real]:
+    """In one projection: the squared error of coverage, and that of each unit of squared colour difference."""
+    rest = 1.0 - share
+    mass_a, mass_b = peaks[0] * sqrt(determinant(a)), peaks[1] * sqrt(determinant(b))
+    mass = peaks[2] * sqrt(determinant(merged))
+    aa, bb = 0.5 * mass_a * peaks[0], 0.5 * mass_b * peaks[1]
+    ab = mass_a * mass_b * overlap(a, b, u, v, unit)
+    am = mass_a * overlap(a, merged, u, v, unit * share * share)
+    bm = mass_b * overlap(b, merged, u, v, unit * rest * rest)
+    coverage = (aa + bb) * 1.0001 + 2.0 * ab + mass * (0.5 * peaks[2] - 2.0 * (am + bm))
+    return coverage, share * share * aa + rest * rest * bb + (ORDER_ERROR - 2.0 * share * rest) * ab
+
+
+def merge_error(a: Gaussian, b: Gaussian, colour_distance: Real) -> Real:
+    """The squared L2 difference between two splats and their merge, summed over three axis views. It is an area."""
+    d, spread, mass_a, mass_b, share = pair_frame(a, b)
+    unit = 1.0 / spread
+    first, second = shadows(a[1], unit), shadows(b[1], unit)
+    merged = shadows(merged_covariance(a[1], b[1], d, share), unit)
+    seen_a, seen_b, merged_area = mass_a * a[3], mass_b * b[3], mean_area(merged)
+    peaks = seen_a / mean_area(first), seen_b / mean_area(second), (seen_a + seen_b) / merged_area
+    cover_z, colour_z = shadow_errors(first[0], second[0], merged[0], d[0], d[1], unit, share, peaks)
+    cover_y, colour_y = shadow_errors(first[1], second[1], merged[1], d[0], d[2], unit, share, peaks)
+    cover_x, colour_x = shadow_errors(first[2], second[2], merged[2], d[1], d[2], unit, share, peaks)
+    error = CONTRAST * (cover_x + cover_y + cover_z) + colour_distance * (colour_x + colour_y + colour_z)
+    dimming = 1.0 + SATURATION * (mass_a + mass_b) / merged_area  # an opaque splat hides its own error
+    return error * spread / (dimming * dimming)
+
+
+def merge_pair(moments: Array, first: Int, second: Int, into: Int) -> None:
+    a, b = gaussian_at(moments, first), gaussian_at(moments, second)
+    d, _, mass_a, mass_b, share = pair_frame(a, b)
+    colour_distance = 0.0
+    for k in range(SH, i32(moments.shape[1])):
+        difference = moments[second, k] - moments[first, k]
+        moments[into, k] = moments[first, k] + share * difference
+        colour_distance += difference * difference
+    c = merged_covariance(a[1], b[1], d, share)
+    moments[into, 0], moments[into, 1] = a[0][0] + share * d[0], a[0][1] + share * d[1]
+    moments[into, 2], moments[into, 3], moments[into, 4] = a[0][2] + share * d[2], c[0], c[1]
+    moments[into, 5], moments[into, 6], moments[into, 7], moments[into, 8] = c[2], c[3], c[4], c[5]
+    for k in range(MASSES, MASSES + 3):
+        moments[into, k] = moments[first, k] + moments[second, k]
+    moments[into, IMPORTANCE] = (mass_a * a[3] + mass_b * b[3]) / (mass_a + mass_b)
+
+    size_a, size_b = moments[first, SIZE], moments[second, SIZE]
+    error = merge_error(a, b, colour_distance * (SH_DC * SH_DC)) + INHERITED_ERROR * (size_a * size_a + size_b * size_b)
+    moments[into, SIZE] = maximum(sqrt(maximum(error, 1e-18)), maximum(size_a, size_b))
+    distance = length(d[0], d[1], d[2])
+    below = maximum(share * distance + moments[first, REACH], (1.0 - share) * distance + moments[second, REACH])
+    moments[into, REACH] = maximum(below, EXTENT * sqrt(trace(c))) * 1.002

@@ -1,0 +1,213 @@
+"""Writing nodes in the layout of `nodes`, and ordering a page from coarse to fine."""
+
+from budgeted_kernels.language import Array, Int, Real, Work, each, float_bits, i32, i64, magnitude, maximum, sqrt
+from budgeted_kernels.merging import PAGE
+from budgeted_kernels.moments import (
+    COVARIANCE,
+    MASSES,
+    REACH,
+    SH,
+    SIZE,
+    SPLAT_OPACITY,
+    SPLAT_SCALES,
+    SPLAT_SH,
+    SPLAT_WXYZ,
+    Symmetric,
+    Vector,
+    mean_areas,
+    opacity_of,
+    splat_reach,
+    trace,
+)
+from budgeted_kernels.nodes import (
+    CHUNK,
+    DC_STEPS,
+    DILATED_OPACITIES,
+    GREEN_BLUE,
+    IN_UPPER_PAGE,
+    LARGEST_CODE,
+    NO_PARENT,
+    OPACITY_RED,
+    PARENT_SCALE_X,
+    ROTATION_STEPS,
+    ROTATION_W_X,
+    ROTATION_Y_Z,
+    SCALE_Y_Z,
+    SH_START,
+    SIZE_REACH,
+    halves,
+    high,
+    low,
+    magnitude_code,
+    magnitude_of,
+    rounded,
+)
+
+Quaternion = tuple[Real, Real, Real, Real]
+
+# In `parents`, for nodes that have none.
+UNSTORED = -1  # an unused row, or a root that an upper page will hold
+TOP = -2
+
+UNUSED_KEY = 1 << 60
+
+
+def jacobi_step(c: Symmetric, q: Quaternion) -> tuple[Symmetric, Quaternion]:
+    """Turns about z to clear xy, then renames the axes in a cycle, so that three steps make one sweep."""
+    xx, xy, xz, yy, yz, zz = c
+    gap = xx - yy
+    tangent = (2.0 if gap >= 0.0 else -2.0) * xy / (magnitude(gap) + sqrt(gap * gap + 4.0 * xy * xy) + 1e-12)
+    cosine = 1.0 / sqrt(1.0 + tangent * tangent)
+    sine, half_cosine = tangent * cosine, sqrt(0.5 + 0.5 * cosine)
+    half_sine = 0.5 * sine / half_cosine
+    w, x, y, z = q
+    return (
+        (yy - tangent * xy, cosine * yz - sine * xz, 0.0, zz, cosine * xz + sine * yz, xx + tangent * xy),
+        (
+            w * half_cosine - z * half_sine,
+            y * half_cosine - x * half_sine,
+            z * half_cosine + w * half_sine,
+            x * half_cosine + y * half_sine,
+        ),
+    )
+
+
+def principal_axes(covariance: Symmetric) -> tuple[Vector, Quaternion]:
+    """The variances along them, and the rotation that gives them."""
+    total = trace(covariance) + 1e-30
+    unit = 1.0 / total
+    c = (
+        covariance[0] * unit,
+        covariance[1] * unit,
+        covariance[2] * unit,
+        covariance[3] * unit,
+        covariance[4] * unit,
+        covariance[5] * unit,
+    )
+    q = (1.0, 0.0, 0.0, 0.0)
+    for _ in range(6):
+        if magnitude(c[1]) + magnitude(c[2]) + magnitude(c[4]) < 2e-5:
+            break
+        for _axis in range(3):
+            c, q = jacobi_step(c, q)
+    return (maximum(c[0], 0.0) * total, maximum(c[3], 0.0) * total, maximum(c[5], 0.0) * total), q
+
+
+def pack_shape(words: Array, i: Int, size: Int, reach: Real, scales: Vector, q: Quaternion) -> None:
+    words[i, SIZE_REACH] = halves(size, magnitude_code(reach))
+    words[i, PARENT_SCALE_X] = halves(NO_PARENT, magnitude_code(scales[0]))
+    words[i, SCALE_Y_Z] = halves(magnitude_code(scales[1]), magnitude_code(scales[2]))
+    words[i, ROTATION_W_X] = halves(rounded(q[0] * ROTATION_STEPS, 32767.0), rounded(q[1] * ROTATION_STEPS, 32767.0))
+    words[i, ROTATION_Y_Z] = halves(rounded(q[2] * ROTATION_STEPS, 32767.0), rounded(q[3] * ROTATION_STEPS, 32767.0))
+
+
+def pack_position_and_colour(words: Array, i: Int, rows: Array, sh: Int, opacities: Vector) -> None:
+    """Row i of `rows` starts with a position, and ends with SH coefficients from column `sh`."""
+    for k in range(3):
+        words[i, k] = float_bits(rows[i, k])
+    words[i, OPACITY_RED] = halves(magnitude_code(opacities[0]), rounded(rows[i, sh] * DC_STEPS, 32767.0))
+    words[i, GREEN_BLUE] = halves(
+        rounded(rows[i, sh + 1] * DC_STEPS, 32767.0), rounded(rows[i, sh + 2] * DC_STEPS, 32767.0)
+    )
+    words[i, DILATED_OPACITIES] = halves(magnitude_code(opacities[1]), magnitude_code(opacities[2]))
+    higher = i32(rows.shape[1]) - sh - 3
+    if higher > 0:
+        largest = 0.0
+        for k in range(higher):
+            largest = maximum(magnitude(rows[i, sh + 3 + k]), largest)
+        step = magnitude_code(largest * (1.0 / 127.0))
+        steps, word = 1.0 / magnitude_of(step), i32(step)
+        for k in range(higher):
+            word = i32(word | ((rounded(rows[i, sh + 3 + k] * steps, 127.0) & 0xFF) << (8 * ((k + 2) & 3))))
+            if (k + 2) & 3 == 3 or k == higher - 1:
+                words[i, SH_START + ((k + 2) >> 2)], word = word, i32(0)
+
+
+def pack_splats(work: Work, splats: Array, antialiased: Int, words: Array) -> None:
+    for i in each(work):
+        scales = splats[i, SPLAT_SCALES], splats[i, SPLAT_SCALES + 1], splats[i, SPLAT_SCALES + 2]
+        q = splats[i, SPLAT_WXYZ], splats[i, SPLAT_WXYZ + 1], splats[i, SPLAT_WXYZ + 2], splats[i, SPLAT_WXYZ + 3]
+        pack_shape(words, i, 0, splat_reach(splats, i), scales, q)
+        dilated = 0.0 if antialiased != 0 else splats[i, SPLAT_OPACITY]
+        pack_position_and_colour(words, i, splats, SPLAT_SH, (splats[i, SPLAT_OPACITY], dilated, dilated))
+
+
+def pack_merged(work: Work, moments: Array, inputs: Int, words: Array) -> None:
+    """Rows that no merge filled have a size of 0."""
+    for item in each(work):
+        i = inputs + item
+        if moments[i, SIZE] > 0.0:
+            variances, q = principal_axes(
+                (
+                    moments[i, COVARIANCE],
+                    moments[i, COVARIANCE + 1],
+                    moments[i, COVARIANCE + 2],
+                    moments[i, COVARIANCE + 3],
+                    moments[i, COVARIANCE + 4],
+                    moments[i, COVARIANCE + 5],
+                )
+            )
+            scales = sqrt(variances[0]), sqrt(variances[1]), sqrt(variances[2])
+            pack_shape(words, i, magnitude_code(moments[i, SIZE]), moments[i, REACH], scales, q)
+            area, girth = mean_areas(variances[0], variances[1], variances[2])
+            opacities = (
+                opacity_of(moments[i, MASSES] / (area + 1e-30)),
+                opacity_of(moments[i, MASSES + 1] / girth),
+                opacity_of(moments[i, MASSES + 2]),
+            )
+            pack_position_and_colour(words, i, moments, SH, opacities)
+
+
+def node_in_page(inputs: Int, page: Int, local: Int) -> Int:
+    """A page's own numbering: its inputs, then from `PAGE` the nodes that it made."""
+    return page * PAGE + (local if local < PAGE else inputs + local - PAGE)
+
+
+def order_keys(work: Work, words: Array, parents: Array, inputs: Int, keys: Array) -> None:
+    """Sorted, a page's keys put larger parents' children first, and so every parent before its children."""
+    for item in each(work):
+        page, local = item // (2 * PAGE), item % (2 * PAGE)
+        node, key = node_in_page(inputs, page, local), i64(UNUSED_KEY)
+        if local >= PAGE or node < inputs:
+            parent = parents[node]
+            if parent == TOP:
+                key = i64(local)
+            elif parent != UNSTORED:
+                younger_first = PAGE - (parent - inputs - page * PAGE)
+                key = (i64(LARGEST_CODE - low(words[parent, SIZE_REACH])) << 32) | i64((younger_first << 16) | local)
+        keys[page, local] = key
+
+
+def find_places(work: Work, keys: Array, inputs: Int, places: Array) -> None:
+    for item in each(work):
+        page, place = item // (2 * PAGE), item % (2 * PAGE)
+        if keys[page, place] != UNUSED_KEY:
+            places[node_in_page(inputs, page, i32(keys[page, place] & 0xFFFF))] = place
+
+
+def lay_out_pages(
+    work: Work, keys: Array, words: Array, parents: Array, places: Array, inputs: Int, chunks: Array
+) -> None:
+    """`places` holds `IN_UPPER_PAGE + k` for a page's root k, until the upper page gives that root a place."""
+    for item in each(work):
+        page, place = item // (2 * PAGE), item % (2 * PAGE)
+        slot, lane = item // CHUNK, item % CHUNK
+        if keys[page, place] == UNUSED_KEY:
+            for word in range(i32(words.shape[1])):
+                chunks[slot, word, lane] = 0
+        else:
+            node = node_in_page(inputs, page, i32(keys[page, place] & 0xFFFF))
+            for word in range(i32(words.shape[1])):
+                chunks[slot, word, lane] = words[node, word]
+            if parents[node] != TOP:
+                chunks[slot, PARENT_SCALE_X, lane] = halves(places[parents[node]], high(words[node, PARENT_SCALE_X]))
+
+
+def link_to_upper_pages(work: Work, chunks: Array, chunk_roots: Array, root_places: Array) -> None:
+    """`chunk_roots` is where the roots of each chunk's page start in `root_places`."""
+    for item in each(work):
+        slot, lane = item // CHUNK, item % CHUNK
+        word = chunks[slot, PARENT_SCALE_X, lane]
+        if low(word) >= IN_UPPER_PAGE and low(word) != NO_PARENT:
+            place = root_places[chunk_roots[slot] + low(word) - IN_UPPER_PAGE]
+            chunks[slot, PARENT_SCALE_X, lane] = halves(IN_UPPER_PAGE + place, high(word))

@@ -1,0 +1,271 @@
+"""The pixel-footprint scheduler.
+
+A node's priority is its switch size over the size of a pixel there, times its visibility, and never more than its
+parent's, which is its ceiling. The cut at c is the nodes with priority <= c < ceiling: the paper's t = c d / f. Along
+any path from the root, priorities only fall, so a cut holds exactly one node above each original splat.
+
+Candidates are the prefixes of the pages that a view needs, numbered `CHUNK` to a chunk.
+"""
+
+from budgeted_kernels.culling import (
+    BLEND_START,
+    GROUP_DISTANCE,
+    OCCLUSION_SCALE,
+    OUTSIDE_GAIN,
+    SIDE_REACH,
+    SIDES,
+    STRETCH,
+    frustum_gap,
+    is_cropped,
+    side_gap,
+    size_gain,
+    visibility,
+)
+from budgeted_kernels.language import (
+    INFINITY,
+    Array,
+    Int,
+    Real,
+    Work,
+    clamp,
+    each,
+    float_bits,
+    i32,
+    magnitude,
+    maximum,
+    member,
+    minimum,
+    tally,
+    team_size,
+    team_sync,
+    teams,
+    worker,
+)
+from budgeted_kernels.moments import EXTENT
+from budgeted_kernels.nodes import (
+    CHUNK,
+    IN_UPPER_PAGE,
+    LARGEST_CODE,
+    NO_PARENT,
+    PARENT_SCALE_X,
+    SIZE_REACH,
+    high,
+    low,
+    magnitude_of,
+    node_largest_scale,
+    node_position,
+)
+from budgeted_kernels.projection import AXES, FAR, NEAR, to_camera
+
+# A row of `pages`.
+VIEW = 0
+FIRST = 1  # its first candidate
+COUNT = 2
+UPPER = 3  # the row of its upper page, or -1
+
+# Priorities are counted in 512 bins an octave, from 2^-14 to 2^18.
+BIN_SHIFT = 14
+FIRST_BIN = (127 - 14) << 9
+BINS = 32 << 9
+GROUP = 32  # candidates that one thread lists
+
+
+def unbounded(code: Int) -> Real:
+    return INFINITY if code == LARGEST_CODE else magnitude_of(code)
+
+
+def box_spread(views: Array, v: Int, axis: Int, slope: Real, half: tuple[Real, Real, Real]) -> Real:
+    """Half the range, over a box, of camera coordinate `axis` less `slope` times z."""
+    row = AXES + 3 * axis
+    return (
+        magnitude(views[v, row] - slope * views[v, AXES + 6]) * half[0]
+        + magnitude(views[v, row + 1] - slope * views[v, AXES + 7]) * half[1]
+        + magnitude(views[v, row + 2] - slope * views[v, AXES + 8]) * half[2]
+    )
+
+
+def bound_pages(work: Work, boxes: Array, views: Array, v: Int, gains: Array) -> None:
+    """The most that a switch size is multiplied by in each page. A box is a centre, half sides and a reach."""
+    for page in each(work):
+        x, y, z = to_camera(views, v, boxes[page, 0], boxes[page, 1], boxes[page, 2])
+        slack = 1e-6 * (magnitude(x) + magnitude(y) + magnitude(z)) / views[v, STRETCH]
+        half = boxes[page, 3] + slack, boxes[page, 4] + slack, boxes[page, 5] + slack
+        depth = box_spread(views, v, 2, 0.0, half)
+        gap = maximum(views[v, NEAR] - z, z - views[v, FAR]) - depth
+        for side in range(4):
+            beyond = side_gap(views, v, side, x if side < 2 else y, z)
+            beyond -= box_spread(views, v, side >> 1, views[v, SIDES + 2 * side], half)
+            gap = maximum(gap, beyond * views[v, SIDE_REACH + (side >> 1)])
+        nearest_x = maximum(magnitude(x) - box_spread(views, v, 0, 0.0, half), 0.0)
+        nearest_y = maximum(magnitude(y) - box_spread(views, v, 1, 0.0, half), 0.0)
+        gain = size_gain(views, v, nearest_x, nearest_y, clamp(0.0, z - depth, z + depth)) * 1.001
+        gains[page] = gain * views[v, OUTSIDE_GAIN] if gap > boxes[page, 6] * views[v, STRETCH] else gain
+
+
+def count_prefixes(work: Work, gains: Array, chunk_starts: Array, ceilings: Array, c: Real, counts: Array) -> None:
+    """How many chunks of each page can be reached at c. `ceilings` is the size of each chunk's largest parent."""
+    for page in each(work):
+        chunk = chunk_starts[page]
+        if gains[page] > 0.0:
+            while chunk < chunk_starts[page + 1] and unbounded(i32(ceilings[chunk])) * gains[page] > c:
+                chunk += 1
+        counts[page] = chunk - chunk_starts[page]
+
+
+def parent_candidate(pages: Array, page: Int, place: Int, parent: Int) -> Int:
+    """-1 if the parent is not a candidate. A parent must come first, so no file can make a loop."""
+    if parent < place:
+        return i32(pages[page, FIRST] + parent)
+    upper = pages[page, UPPER]
+    if parent >= IN_UPPER_PAGE and upper >= 0:
+        if parent - IN_UPPER_PAGE < pages[upper, COUNT]:
+            return i32(pages[upper, FIRST] + parent - IN_UPPER_PAGE)
+    return i32(-1)
+
+
+def judge_node(
+    chunks: Array,
+    slots: Array,
+    node: Int,
+    parent: Int,
+    views: Array,
+    v: Int,
+    crops: Array,
+    pyramid: Array,
+    levels: Array,
+    floor_c: Real,
+) -> tuple[Real, bool]:
+    """The node's own priority, exact wherever it is above `floor_c`, and whether drawing it would show anything."""
+    slot, lane = slots[node >> 8], node & 255
+    px, py, pz = node_position(chunks, slot, lane)
+    x, y, z = to_camera(views, v, px, py, pz)
+    word, gap, gain = chunks[slot, SIZE_REACH, lane], frustum_gap(views, v, x, y, z), 1.0
+    if gap > unbounded(high(word)) * views[v, STRETCH]:
+        gain = views[v, OUTSIDE_GAIN]
+        if gain == 0.0:
+            return 0.0, False
+    shows = not is_cropped(views, v, crops, px, py, pz)
+    if gap > 0.0 and views[v, OUTSIDE_GAIN] == 0.0:
+        radius = EXTENT * node_largest_scale(chunks, slot, lane) * views[v, STRETCH]
+        shows = shows and gap < radius and z > views[v, NEAR] and z < views[v, FAR]
+    if low(word) == 0:
+        return 0.0, shows
+    if views[v, GROUP_DISTANCE] > 0.0 and parent >= 0:
+        px, py, pz = node_position(chunks, slots[parent >> 8], parent & 255)
+        x, y, z = to_camera(views, v, px, py, pz)
+    priority = maximum(unbounded(low(word)) * size_gain(views, v, x, y, z) * gain, 1e-30)
+    if priority > floor_c and views[v, OCCLUSION_SCALE] > 0.0:
+        radius = node_largest_scale(chunks, slot, lane) * views[v, STRETCH]
+        priority *= visibility(views, v, pyramid, levels, x, y, z, radius)
+    return minimum(priority, 1e30), shows
+
+
+def rank_pages(
+    work: Work,
+    first_page: Int,
+    pages: Array,
+    slots: Array,
+    chunks: Array,
+    views: Array,
+    crops: Array,
+    pyramid: Array,
+    levels: Array,
+    floor_c: Real,
+    priorities: Array,
+    ceilings: Array,
+) -> None:
+    """Upper pages must have been ranked. A node that cannot be drawn at any c from `floor_c` up gets a ceiling of 0."""
+    for item in teams(work):
+        page = first_page + item
+        first, count, v = pages[page, FIRST], pages[page, COUNT], pages[page, VIEW]
+        for batch in range(0, (count + CHUNK - 1) & -CHUNK, team_size()):
+            place = batch + member()
+            node, parent, ceiling, priority, shows = first + place, i32(-1), 0.0, 0.0, False
+            if place < count:
+                code = low(chunks[slots[node >> 8], PARENT_SCALE_X, node & 255])
+                parent = parent_candidate(pages, page, place, code)
+                if code == NO_PARENT or parent >= first + batch:
+                    ceiling = INFINITY
+                elif parent >= 0:
+                    ceiling = priorities[parent]
+                if ceiling > floor_c:
+                    priority, shows = judge_node(chunks, slots, node, parent, views, v, crops, pyramid, levels, floor_c)
+            priorities[node] = minimum(priority, ceiling)
+            team_sync()
+            # On a GPU, ancestors in the same batch were judged just now. Any that has finished only lowers its value.
+            while parent >= first + batch:
+                ceiling = minimum(ceiling, priorities[parent])
+                code = low(chunks[slots[parent >> 8], PARENT_SCALE_X, parent & 255])
+                parent = parent_candidate(pages, page, parent - first, code)
+            priorities[node] = minimum(priority, ceiling)
+            ceilings[node] = ceiling if shows and priority < ceiling and ceiling > floor_c else 0.0
+            team_sync()
+
+
+def is_drawn(priority: Real, ceiling: Real, blend_start: Real, c: Real) -> bool:
+    return ceiling > c and priority * blend_start <= c
+
+
+def blend_weight(priority: Real, ceiling: Real, blend_start: Real, c: Real) -> Real:
+    """The weights along any path from the root sum to one."""
+    if c <= 0.0 or blend_start >= 1.0:
+        return 1.0
+    steepness = blend_start / (c * (1.0 - blend_start))
+    return minimum((ceiling - c) * steepness, 1.0) - maximum((priority - c) * steepness, 0.0)
+
+
+def bin_below(x: Real) -> Int:
+    """One more than the last bin whose edge is under x; 0 if there is none."""
+    return max(min(((float_bits(x) - 1) >> BIN_SHIFT) - FIRST_BIN + 1, BINS), 0)
+
+
+def count_by_detail(
+    work: Work,
+    first_group: Int,
+    chunk_views: Array,
+    views: Array,
+    priorities: Array,
+    ceilings: Array,
+    floor_c: Real,
+    changes: Array,
+) -> None:
+    """Summed from the top, `changes[:, 1 + j]` is the size of the cut at bin edge j. Column 0 is for `floor_c`."""
+    for item in each(work):
+        start, at_floor = (first_group + item) * GROUP, 0
+        blend_start = views[chunk_views[start >> 8], BLEND_START]
+        for node in range(start, start + GROUP):
+            if ceilings[node] > 0.0:
+                appears, goes = bin_below(ceilings[node]), bin_below(priorities[node] * blend_start)
+                if appears > 0:
+                    tally(changes, worker(work), appears, 1)
+                if is_drawn(priorities[node], ceilings[node], blend_start, floor_c):
+                    at_floor += 1
+                elif goes > 0:
+                    tally(changes, worker(work), goes, -1)
+        tally(changes, worker(work), 0, at_floor)
+
+
+def list_cut(
+    work: Work,
+    first_group: Int,
+    chunk_views: Array,
+    views: Array,
+    priorities: Array,
+    ceilings: Array,
+    c: Real,
+    ends: Array,
+    cut: Array,
+) -> None:
+    """With an empty `cut`, counts each group into `ends`. Given their running total, it lists the nodes."""
+    for item in each(work):
+        start, at = (first_group + item) * GROUP, 0
+        blend_start, listing = views[chunk_views[start >> 8], BLEND_START], cut.shape[0] > 0
+        if listing and item > 0:
+            at = ends[item - 1]
+        for node in range(start, start + GROUP):
+            drawn = is_drawn(priorities[node], ceilings[node], blend_start, c)
+            if listing and drawn:
+                cut[at] = node
+            at += 1 if drawn else 0
+        if not listing:
+            ends[item] = at
