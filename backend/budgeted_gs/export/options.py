@@ -1,0 +1,65 @@
+"""What an export can be asked for."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from budgeted_gs.camera import Camera
+from budgeted_gs.errors import BudgetedError
+
+PRESETS = ("quick", "standard", "best")
+METHODS = ("merge", "score", "theta")
+FORMATS = ("ply", "compressed-ply", "spz", "lod")
+
+
+@dataclass(frozen=True, eq=False)
+class CutBudget:
+    """As many splats as the cuts of these cameras hold together, at detail `c` and within `memory` bytes."""
+
+    cameras: Sequence[Camera]
+    c: float = 1.0
+    memory: int | None = None
+
+    def __post_init__(self) -> None:
+        if not self.cameras:
+            raise BudgetedError("A budget that follows the cut needs at least one camera")
+        if not 0 <= self.c < math.inf:
+            raise BudgetedError(f"Detail c must be 0 or more, not {self.c}")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ExportOptions:
+    """Cameras and `up` are in the tree's coordinates."""
+
+    preset: str = "standard"
+    method: str = "merge"
+    format: str = "ply"
+    cameras: Sequence[Camera] = ()  # none: views are chosen from the capture
+    up: Sequence[float] | None = None
+    transform: np.ndarray | None = None  # (4, 4), baked into the tiers
+    colour_matrix: np.ndarray | None = None  # (3, 3), baked into the tiers
+    doubles: bool = False  # georeferenced positions as doubles, in place of an offset in the header
+    name: str = "tier"
+    overwrite: bool = False
+    sources: Sequence[str | Path] = ()  # never replaced
+    report: bool = True
+    memory: int | None = None
+    rasterizer: str = "auto"
+
+    def __post_init__(self) -> None:
+        for option, choices in ("preset", PRESETS), ("method", METHODS), ("format", FORMATS):
+            if getattr(self, option) not in choices:
+                raise BudgetedError(f"The {option} must be one of {', '.join(choices)}, not {getattr(self, option)!r}")
+        for option, shape in ("up", (3,)), ("transform", (4, 4)), ("colour_matrix", (3, 3)):
+            value = getattr(self, option)
+            if value is not None and (np.shape(value) != shape or not np.isfinite(value).all()):
+                raise BudgetedError(f"The {option.replace('_', ' ')} must be finite and have the shape {shape}")
+        if self.up is not None and not np.any(self.up):
+            raise BudgetedError("The up direction must not be zero")
+        if self.transform is not None and np.linalg.matrix_rank(np.asarray(self.transform)[:3, :3]) < 3:
+            raise BudgetedError("The transform flattens the capture, so it cannot be baked in")
+        if self.doubles and self.format != "ply":
+            raise BudgetedError(f"Only PLY holds positions as doubles, not {self.format}")

@@ -1,0 +1,28 @@
+"""What an export made."""
+
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Tier:
+    budget: str
+    path: Path
+    splats: int
+    bytes: int
+    sh_degree: int
+    refined: bool = False
+    psnr: float | None = None  # against the full capture, on views that nothing was fitted to
+    ssim: float | None = None
+
+
+@dataclass(frozen=True)
+class Export:
+    tiers: list[Tier]
+    report: Path | None = None  # the HTML page; its JSON lies beside it
+    notes: list[str] = field(default_factory=list)
+
+    def as_json(self) -> dict[str, Any]:
+        tiers = [{**asdict(tier), "path": str(tier.path)} for tier in self.tiers]
+        return {"tiers": tiers, "report": self.report and str(self.report), "notes": self.notes}
