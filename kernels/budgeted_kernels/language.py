@@ -4,7 +4,7 @@ A kernel is a plain function whose first parameter is `work`. `budgeted_gs.devic
 calls, with Numba or with `cupyx.jit`, and swaps each function below for that target's own. The bodies here state the
 meaning.
 
-To mean the same on both targets, a kernel:
+Kernels in files named `cpu_*` run only on the CPU, and those in `gpu_*` only on a GPU. To mean the same on both targets, a kernel:
 
 - allocates nothing, and takes only C-contiguous arrays and int or float scalars (which arrive as 32 bits);
 - casts with `f32` and `i32` before it mixes integers and floats. Float literals are float32;
@@ -83,6 +83,11 @@ def tally(table: Array, row: Int, column: Int, amount: Real) -> None:
     table[row, column] += amount
 
 
+def as_element(array: Array, x: Real) -> Real:
+    """Lets a float be stored in an array of any type."""
+    return x
+
+
 def load(array: Array, index: Int) -> Real:
     """Reads a flat float32 array."""
     return array[index]
@@ -126,10 +131,6 @@ def log2(x: Real) -> Real:
     return np.log2(x)
 
 
-def angle(y: Real, x: Real) -> Real:
-    return np.arctan2(y, x)
-
-
 def floor(x: Real) -> Real:
     return np.floor(x)
 
@@ -145,9 +146,17 @@ def bits_float(bits: Int) -> Real:
 # The CPU only.
 
 
+def angle(y: Real, x: Real) -> Real:
+    return np.arctan2(y, x)
+
+
 def strip_of(x: Real) -> Real:
     """A strip with `x` in every place."""
     return x
+
+
+def strip_sum(strip: Real) -> Real:
+    return strip
 
 
 def mask_bits(mask: Mask) -> Int:

@@ -103,6 +103,12 @@ def _emit_exp2(builder: Any, x: Any) -> Any:
     return builder.bitcast(builder.add(builder.bitcast(power, exponent.type), exponent), x.type)
 
 
+def _emit_sum(builder: Any, strip: Any) -> Any:
+    signature = ir.FunctionType(_FLOAT, [_FLOAT, strip.type])
+    reduce = cgutils.get_or_insert_function(builder.module, signature, f"llvm.vector.reduce.fadd.v{STRIP}f32")
+    return builder.call(reduce, [_FLOAT(-0.0), strip], fastmath=("reassoc",))
+
+
 def _unary(emit: Callable[..., Any]) -> Any:
     return intrinsic(lambda typing, x: _stripwise(emit, x))
 
@@ -162,6 +168,7 @@ INTRINSICS = {
     language.float_bits: _conversion(types.float32, types.int32, lambda b, x: b.bitcast(x, _INT)),
     language.bits_float: _conversion(types.int32, types.float32, lambda b, x: b.bitcast(x, _FLOAT)),
     language.strip_of: _conversion(types.float32, FLOATS, _widen),
+    language.strip_sum: _conversion(FLOATS, types.float32, _emit_sum),
     language.mask_bits: _conversion(
         BOOLS, types.int64, lambda b, x: b.zext(b.bitcast(x, ir.IntType(STRIP)), ir.IntType(64))
     ),
