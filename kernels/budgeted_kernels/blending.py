@@ -5,6 +5,7 @@ from budgeted_kernels.language import (
     Array,
     Int,
     Real,
+    as_element,
     clamp,
     exp2,
     f32,
@@ -79,7 +80,8 @@ def write_pixel(pixel: Pixel, occlusion: Int, white: Real, rgba: Array, depth: A
     alpha = 1.0 - magnitude(left)
     if white > 1.0:
         r, g, b, alpha = to_byte(r), to_byte(g), to_byte(b), to_byte(alpha)
-    rgba[row, column, 0], rgba[row, column, 1], rgba[row, column, 2], rgba[row, column, 3] = r, g, b, alpha
+    rgba[row, column, 0], rgba[row, column, 1] = as_element(rgba, r), as_element(rgba, g)
+    rgba[row, column, 2], rgba[row, column, 3] = as_element(rgba, b), as_element(rgba, alpha)
     depth[row, column] = crossing(left, MEDIAN, median)
 
 

@@ -68,9 +68,9 @@ def size_gain(views: Array, v: Int, x: Real, y: Real, z: Real) -> Real:
     return views[v, SIZE_GAIN] * foreshortening(views, v, maximum(distance, 1e-12))
 
 
-def is_cropped(views: Array, v: Int, crops: Array, px: Real, py: Real, pz: Real) -> bool:
+def is_cropped(crops: Array, first: Int, end: Int, px: Real, py: Real, pz: Real) -> bool:
     keepers, kept, cut = False, False, False
-    for k in range(i32(views[v, CROPS]), i32(views[v, CROPS + 1])):
+    for k in range(first, end):
         x = dot(crops[k, 0], crops[k, 1], crops[k, 2], px, py, pz) + crops[k, 3]
         y = dot(crops[k, 4], crops[k, 5], crops[k, 6], px, py, pz) + crops[k, 7]
         z = dot(crops[k, 8], crops[k, 9], crops[k, 10], px, py, pz) + crops[k, 11]
@@ -82,6 +82,11 @@ def is_cropped(views: Array, v: Int, crops: Array, px: Real, py: Real, pz: Real)
         else:
             cut = cut or size <= 1.0
     return cut or (keepers and not kept)
+
+
+def find_cropped(work: Work, positions: Array, crops: Array, cropped: Array) -> None:
+    for i in each(work):
+        cropped[i] = is_cropped(crops, 0, i32(crops.shape[0]), positions[i, 0], positions[i, 1], positions[i, 2])
 
 
 def start_pyramid(work: Work, rgba: Array, depth: Array, pyramid: Array) -> None:

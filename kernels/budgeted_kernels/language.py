@@ -4,7 +4,8 @@ A kernel is a plain function whose first parameter is `work`. `budgeted_gs.devic
 calls, with Numba or with `cupyx.jit`, and swaps each function below for that target's own. The bodies here state the
 meaning.
 
-Kernels in files named `cpu_*` run only on the CPU, and those in `gpu_*` only on a GPU. To mean the same on both targets, a kernel:
+Kernels in files named `cpu_*` run only on the CPU, and those in `gpu_*` only on a GPU.
+To mean the same on both targets, a kernel:
 
 - allocates nothing, and takes only C-contiguous arrays and int or float scalars (which arrive as 32 bits);
 - casts with `f32` and `i32` before it mixes integers and floats. Float literals are float32;

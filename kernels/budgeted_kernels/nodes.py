@@ -4,6 +4,7 @@ docs/factree.md specifies the layout.
 """
 
 from budgeted_kernels.language import (
+    INFINITY,
     Array,
     Int,
     Real,
@@ -53,6 +54,11 @@ def magnitude_code(x: Real) -> Int:
 
 def magnitude_of(code: Int) -> Real:
     return bits_float((code << 13) + CODE_BIAS)
+
+
+def unbounded(code: Int) -> Real:
+    """For sizes and reaches, where the largest code stands for anything larger."""
+    return INFINITY if code == LARGEST_CODE else magnitude_of(code)
 
 
 def low(word: Int) -> Int:

@@ -52,6 +52,11 @@ TOP = -2
 UNUSED_KEY = 1 << 60
 
 
+def no_rotation() -> Quaternion:
+    """A function, because cupyx.jit cannot assign to a variable that began as a literal tuple."""
+    return 1.0, 0.0, 0.0, 0.0
+
+
 def jacobi_step(c: Symmetric, q: Quaternion) -> tuple[Symmetric, Quaternion]:
     """Turns about z to clear xy, then renames the axes in a cycle, so that three steps make one sweep."""
     xx, xy, xz, yy, yz, zz = c
@@ -84,7 +89,7 @@ def principal_axes(covariance: Symmetric) -> tuple[Vector, Quaternion]:
         covariance[4] * unit,
         covariance[5] * unit,
     )
-    q = (1.0, 0.0, 0.0, 0.0)
+    q = no_rotation()
     for _ in range(6):
         if magnitude(c[1]) + magnitude(c[2]) + magnitude(c[4]) < 2e-5:
             break

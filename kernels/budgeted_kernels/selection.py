@@ -9,15 +9,13 @@ Candidates are the prefixes of the pages that a view needs, numbered `CHUNK` to 
 
 from budgeted_kernels.culling import (
     BLEND_START,
+    CROPS,
     GROUP_DISTANCE,
     OCCLUSION_SCALE,
     OUTSIDE_GAIN,
-    SIDE_REACH,
-    SIDES,
     STRETCH,
     frustum_gap,
     is_cropped,
-    side_gap,
     size_gain,
     visibility,
 )
@@ -27,11 +25,9 @@ from budgeted_kernels.language import (
     Int,
     Real,
     Work,
-    clamp,
     each,
     float_bits,
     i32,
-    magnitude,
     maximum,
     member,
     minimum,
@@ -45,17 +41,16 @@ from budgeted_kernels.moments import EXTENT
 from budgeted_kernels.nodes import (
     CHUNK,
     IN_UPPER_PAGE,
-    LARGEST_CODE,
     NO_PARENT,
     PARENT_SCALE_X,
     SIZE_REACH,
     high,
     low,
-    magnitude_of,
     node_largest_scale,
     node_position,
+    unbounded,
 )
-from budgeted_kernels.projection import AXES, FAR, NEAR, to_camera
+from budgeted_kernels.projection import FAR, NEAR, to_camera
 
 # A row of `pages`.
 VIEW = 0
@@ -68,48 +63,6 @@ BIN_SHIFT = 14
 FIRST_BIN = (127 - 14) << 9
 BINS = 32 << 9
 GROUP = 32  # candidates that one thread lists
-
-
-def unbounded(code: Int) -> Real:
-    return INFINITY if code == LARGEST_CODE else magnitude_of(code)
-
-
-def box_spread(views: Array, v: Int, axis: Int, slope: Real, half: tuple[Real, Real, Real]) -> Real:
-    """Half the range, over a box, of camera coordinate `axis` less `slope` times z."""
-    row = AXES + 3 * axis
-    return (
-        magnitude(views[v, row] - slope * views[v, AXES + 6]) * half[0]
-        + magnitude(views[v, row + 1] - slope * views[v, AXES + 7]) * half[1]
-        + magnitude(views[v, row + 2] - slope * views[v, AXES + 8]) * half[2]
-    )
-
-
-def bound_pages(work: Work, boxes: Array, views: Array, v: Int, gains: Array) -> None:
-    """The most that a switch size is multiplied by in each page. A box is a centre, half sides and a reach."""
-    for page in each(work):
-        x, y, z = to_camera(views, v, boxes[page, 0], boxes[page, 1], boxes[page, 2])
-        slack = 1e-6 * (magnitude(x) + magnitude(y) + magnitude(z)) / views[v, STRETCH]
-        half = boxes[page, 3] + slack, boxes[page, 4] + slack, boxes[page, 5] + slack
-        depth = box_spread(views, v, 2, 0.0, half)
-        gap = maximum(views[v, NEAR] - z, z - views[v, FAR]) - depth
-        for side in range(4):
-            beyond = side_gap(views, v, side, x if side < 2 else y, z)
-            beyond -= box_spread(views, v, side >> 1, views[v, SIDES + 2 * side], half)
-            gap = maximum(gap, beyond * views[v, SIDE_REACH + (side >> 1)])
-        nearest_x = maximum(magnitude(x) - box_spread(views, v, 0, 0.0, half), 0.0)
-        nearest_y = maximum(magnitude(y) - box_spread(views, v, 1, 0.0, half), 0.0)
-        gain = size_gain(views, v, nearest_x, nearest_y, clamp(0.0, z - depth, z + depth)) * 1.001
-        gains[page] = gain * views[v, OUTSIDE_GAIN] if gap > boxes[page, 6] * views[v, STRETCH] else gain
-
-
-def count_prefixes(work: Work, gains: Array, chunk_starts: Array, ceilings: Array, c: Real, counts: Array) -> None:
-    """How many chunks of each page can be reached at c. `ceilings` is the size of each chunk's largest parent."""
-    for page in each(work):
-        chunk = chunk_starts[page]
-        if gains[page] > 0.0:
-            while chunk < chunk_starts[page + 1] and unbounded(i32(ceilings[chunk])) * gains[page] > c:
-                chunk += 1
-        counts[page] = chunk - chunk_starts[page]
 
 
 def parent_candidate(pages: Array, page: Int, place: Int, parent: Int) -> Int:
@@ -144,7 +97,7 @@ def judge_node(
         gain = views[v, OUTSIDE_GAIN]
         if gain == 0.0:
             return 0.0, False
-    shows = not is_cropped(views, v, crops, px, py, pz)
+    shows = not is_cropped(crops, i32(views[v, CROPS]), i32(views[v, CROPS + 1]), px, py, pz)
     if gap > 0.0 and views[v, OUTSIDE_GAIN] == 0.0:
         radius = EXTENT * node_largest_scale(chunks, slot, lane) * views[v, STRETCH]
         shows = shows and gap < radius and z > views[v, NEAR] and z < views[v, FAR]

@@ -7,13 +7,16 @@ from typing import Any
 import cupy
 import numpy as np
 from cupyx import jit
-from cupyx.jit._cuda_types import Scalar
+from cupyx.jit._cuda_types import Scalar, Tuple
 from cupyx.jit._internal_types import BuiltinFunc, Constant, Data
 
 from budgeted_gs.device.base import DeviceArray, Kernel, kernel_arguments
 from budgeted_gs.device.retarget import retarget
 from budgeted_kernels import language
 from budgeted_kernels.language import GPU_TEAM
+
+# cupyx.jit looks callees up by their argument types, and its tuple type compares but does not hash.
+Tuple.__hash__ = lambda self: hash(str(self))
 
 
 class CudaDevice:
@@ -87,7 +90,13 @@ class _Tally(BuiltinFunc):
         return Data(f"atomicAdd(&{cell}, ({table.ctype.child_type})({amount}))", table.ctype.child_type)
 
 
+class _AsElement(BuiltinFunc):
+    def call(self, env: Any, array: Any, value: Any) -> Any:
+        return Data(f"({array.ctype.child_type})({Data.init(value, env).code})", array.ctype.child_type)
+
+
 _BUILTINS = {
+    language.as_element: _AsElement(),
     language.each: _Loop("blockIdx.x * blockDim.x + threadIdx.x", "gridDim.x * blockDim.x"),
     language.teams: _Loop("blockIdx.x", "gridDim.x"),
     language.members: _Loop("threadIdx.x", str(GPU_TEAM)),
@@ -104,7 +113,6 @@ _BUILTINS = {
     language.sqrt: _Expression("sqrtf({})", "float32"),
     language.exp2: _Expression("exp2f({})", "float32"),
     language.log2: _Expression("log2f({})", "float32"),
-    language.angle: _Expression("atan2f({}, {})", "float32"),
     language.floor: _Expression("floorf({})", "float32"),
     language.float_bits: _Expression("__float_as_int({})", "int32"),
     language.bits_float: _Expression("__int_as_float({})", "float32"),

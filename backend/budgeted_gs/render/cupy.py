@@ -27,7 +27,7 @@ def sort_by_tile(projected: DeviceArray, target: Target, space: Workspace) -> tu
     space.charge("sort", max(count, pairs) * _SORT_BYTES + count * 16)
     if pairs > MOST_PAIRS:
         raise OverLimitError(pairs * _SORT_BYTES)
-    tiles = space.array("tiles", pairs, np.uint16 if columns * rows < 0xFFFF else np.int32)
+    tiles = space.array("tiles", pairs, np.int16 if columns * rows < 0x7FFF else np.int32)
     splats = space.array("splats", pairs, np.int32)
     device.launch(gpu_tiles.list_tiles, count, projected, area, order, ends, tiles, splats)
     order = xp.argsort(tiles, kind="stable")

@@ -1,6 +1,7 @@
 """The gsplat rasterizer, fed by the scheduler with no copy through the host."""
 
 import importlib.util
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,21 @@ from budgeted_kernels.projection import CONIC, DEPTH, OPACITY, RADIUS_X, RGB, X
 _SPLAT_BYTES, _PAIR_BYTES, _PIXEL_BYTES = 112, 28, 52
 
 
+def is_built() -> bool:
+    """Whether gsplat can draw without first compiling for minutes."""
+    if _missing_package():
+        return False
+    from torch.utils.cpp_extension import _get_build_directory
+
+    folder = Path(_get_build_directory("gsplat_cuda", verbose=False))
+    compiled = [*folder.glob("gsplat_cuda.so"), *folder.glob("gsplat_cuda.pyd")]
+    return bool(compiled or importlib.util.find_spec("gsplat.csrc"))
+
+
+def _missing_package() -> str | None:
+    return next((package for package in ("gsplat", "torch") if importlib.util.find_spec(package) is None), None)
+
+
 class GsplatRasterizer(CupyRasterizer):
     """gsplat sorts and blends the colour. Median depth and stopped rays, which it lacks, take our blend kernel."""
 
@@ -26,12 +42,14 @@ class GsplatRasterizer(CupyRasterizer):
 
     def __init__(self, device: Device) -> None:
         super().__init__(device)
-        for package in ("torch", "gsplat"):
-            if importlib.util.find_spec(package) is None:
-                raise BudgetedError(f"{package} is not installed")
+        if missing := _missing_package():
+            raise BudgetedError(f"{missing} is not installed")
         import gsplat
         import torch
+        from gsplat.cuda._backend import _C  # builds gsplat's kernels, the first time
 
+        if _C is None:
+            raise BudgetedError("gsplat cannot build its kernels: it finds no CUDA toolkit (nvcc)")
         self._gsplat: Any = gsplat
         self._torch: Any = torch
 

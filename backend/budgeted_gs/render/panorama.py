@@ -10,11 +10,11 @@ from budgeted_gs.camera import Camera
 from budgeted_gs.device import cpu_device
 from budgeted_gs.render.canvas import Canvas
 from budgeted_gs.scene import Region
-from budgeted_kernels import panorama
+from budgeted_kernels import cpu_panorama
 
 _TILE = 512
 _SAMPLES = 33  # directions along each side of a tile that find its extent on a face
-_TANGENT = 1.03 + panorama.FEATHER
+_TANGENT = 1.03 + cpu_panorama.FEATHER
 SCRATCH_BYTES = 24 * (3 * _TILE) ** 2 + 24 * _TILE**2  # a tile, and the most of a face that it can span
 
 _AXES = np.eye(3)
@@ -56,11 +56,11 @@ def draw_panorama(camera: Camera, canvas: Canvas, draw_face: Callable[[int, Canv
                     part = replace(part, stop_depth=np.empty_like(part.depth))
                     lens = np.array([camera.fx, camera.fy, camera.cx - x, camera.cy - y], np.float32)
                     device.launch(
-                        panorama.face_stop_depth, part.depth.size, table, lens, canvas.stop_depth, part.stop_depth
+                        cpu_panorama.face_stop_depth, part.depth.size, table, lens, canvas.stop_depth, part.stop_depth
                     )
                 draw_face(index, part)
                 images = part.rgba, part.depth, tile.rgba, tile.depth
-                device.launch(panorama.add_face, tile.depth.size, longitudes, latitudes, table, *images)
+                device.launch(cpu_panorama.add_face, tile.depth.size, longitudes, latitudes, table, *images)
             canvas.paste(tile)
 
 

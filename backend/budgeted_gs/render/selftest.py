@@ -40,7 +40,9 @@ def choose_rasterizer(name: str) -> tuple[Rasterizer, str | None]:
     if not cupy.usable:
         expected = name == "auto" and cupy.detail == "CuPy is not installed"
         return make_rasterizer("cpu"), None if expected else cupy.detail
-    if name == "cupy":
+    from budgeted_gs.render.gsplat import is_built
+
+    if name == "cupy" or (name == "auto" and not is_built()):
         return make_rasterizer("cupy"), None
     gsplat = rasterizer_status("gsplat")
     if gsplat.usable and (name == "gsplat" or (gsplat.ms or 0) <= (cupy.ms or 0)):

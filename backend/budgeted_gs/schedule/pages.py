@@ -10,7 +10,7 @@ from budgeted_gs.device import cpu_device
 from budgeted_gs.device.workspace import OverLimitError
 from budgeted_gs.schedule.view import View
 from budgeted_gs.tree.factree import Tree
-from budgeted_kernels import selection
+from budgeted_kernels import cpu_pages
 from budgeted_kernels.nodes import CHUNK, CODE_BIAS, LARGEST_CODE
 
 _PAGE_GRAIN = 1 << 15
@@ -91,7 +91,7 @@ class VisiblePages:
         self._gains = [np.empty(len(instance.tree.pages), np.float32) for instance in view.instances]
         for index, (instance, gains) in enumerate(zip(view.instances, self._gains, strict=True)):
             cpu_device().launch(
-                selection.bound_pages, len(gains), instance.tree.boxes, view.rows, index, gains, grain=_PAGE_GRAIN
+                cpu_pages.bound_pages, len(gains), instance.tree.boxes, view.rows, index, gains, grain=_PAGE_GRAIN
             )
 
     def chunk_count(self, c: float) -> int:
@@ -138,5 +138,5 @@ class VisiblePages:
         for instance, gains in zip(self.view.instances, self._gains, strict=True):
             tree, counts = instance.tree, np.empty(len(gains), np.int32)
             arguments = gains, tree.chunk_starts, tree.ceilings, float(c), counts
-            cpu_device().launch(selection.count_prefixes, len(gains), *arguments, grain=_PAGE_GRAIN)
+            cpu_device().launch(cpu_pages.count_prefixes, len(gains), *arguments, grain=_PAGE_GRAIN)
             yield counts

@@ -39,6 +39,8 @@ class Pool:
         return sum(tree.index_bytes + slots.nbytes for tree, (_, slots) in self._trees.items())
 
     def register(self, trees: Iterable[Tree]) -> None:
+        for tree in [tree for tree in self._trees if tree.closed]:
+            del self._trees[tree]
         for tree in trees:
             if tree not in self._trees:
                 self._trees[tree] = next(self._serials) << 32, np.zeros(tree.chunk_count, np.int32)

@@ -3,13 +3,14 @@
 import hashlib
 import os
 import tempfile
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
 
-from budgeted_gs.errors import DamagedTreeError, FileError
+from budgeted_gs.errors import FileError
 from budgeted_gs.progress import Progress, silent
 from budgeted_gs.tree.factree import SUFFIX, VERSION, Method, Tree
 
@@ -45,37 +46,37 @@ def cached_tree(path: str | Path, method: Method = "merge") -> Tree | None:
 
 def fetch(family: str, state: str) -> Tree | None:
     """`family` names what a tree is of, and `state` the contents that it was built from."""
-    entry = _entry(family, state)
-    try:
-        tree = Tree(entry)
-    except FileError:
-        return None
-    # A file that anything has written to since it was stored must prove itself. The rest is checked as it is read.
-    if entry.stat().st_mtime != _seal(tree):
-        try:
-            tree.verify()
-        except DamagedTreeError:
-            tree.close()
-            return None
-        _apply_seal(tree)
-    tree.on_damage = lambda: _break_seal(entry)
-    return tree
+    for folder in _folders():
+        with suppress(FileError, OSError):
+            tree = _watched(Tree(folder / _name(family, state)))
+            # A file that anything has written to since it was stored must prove itself. Others are checked as read.
+            if tree.path.stat().st_mtime != _seal(tree):
+                tree.verify()
+            _apply_seal(tree)
+            return tree
+    return None
 
 
-def store(family: str, state: str, build: Callable[[Path], Tree]) -> Tree:
-    """Builds into the cache, in place of the family's older trees. If the cache is read-only, the tree is temporary."""
-    entry = _entry(family, state)
-    if not _is_writable(entry.parent):
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-            return build(Path(folder) / entry.name)  # the open file outlives its name
-    tree = build(entry)
+def store(family: str, state: str, build: Callable[[Path], Tree], keep: int = 1) -> Tree:
+    """Builds into the cache, and leaves only the `keep` trees of the family that were used last."""
+    folder = next(filter(_is_writable, _folders()), cache_dir())
+    tree = _watched(build(folder / _name(family, state)))
     _apply_seal(tree)
-    tree.on_damage = lambda: _break_seal(entry)
-    for older in entry.parent.glob(f"{_digest(family)}-*{SUFFIX}"):
-        if older != entry:
-            with suppress(OSError):
-                older.unlink()
+    with suppress(OSError):
+        others = set(folder.glob(f"{_digest(family)}-*{SUFFIX}")) - {tree.path}
+        for older in sorted(others, key=lambda path: -path.stat().st_atime)[keep - 1 :]:
+            older.unlink()
     return tree
+
+
+def _folders() -> Iterator[Path]:
+    """The cache, then a private folder for when it is read-only, as on many farms."""
+    yield cache_dir()
+    if not _is_writable(cache_dir()):
+        private = Path(tempfile.gettempdir()) / f"budgeted-gs-{_digest(str(Path.home()))}"
+        private.mkdir(mode=0o700, exist_ok=True)
+        if not hasattr(os, "getuid") or private.lstat().st_uid == os.getuid():
+            yield private
 
 
 def _key(path: Path, files: list[Path], method: Method) -> tuple[str, str]:
@@ -91,8 +92,8 @@ def _key(path: Path, files: list[Path], method: Method) -> tuple[str, str]:
     return f"{method} {path.resolve()}", state.hexdigest()
 
 
-def _entry(family: str, state: str) -> Path:
-    return cache_dir() / f"{_digest(family)}-{_digest(state)}{SUFFIX}"
+def _name(family: str, state: str) -> str:
+    return f"{_digest(family)}-{_digest(state)}{SUFFIX}"
 
 
 def _digest(text: str) -> str:
@@ -115,9 +116,16 @@ def _seal(tree: Tree) -> int:
 
 def _apply_seal(tree: Tree) -> None:
     with suppress(OSError):
-        os.utime(tree.path, (tree.path.stat().st_atime, _seal(tree)))
+        os.utime(tree.path, (time.time(), _seal(tree)))
 
 
-def _break_seal(entry: Path) -> None:
-    with suppress(OSError):
-        os.utime(entry)
+def _watched(tree: Tree) -> Tree:
+    """Damage found while reading breaks the seal, so that the next fetch checks the file and rejects it."""
+    path = tree.path
+
+    def break_seal() -> None:
+        with suppress(OSError):
+            os.utime(path)
+
+    tree.on_damage = break_seal
+    return tree

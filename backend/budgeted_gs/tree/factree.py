@@ -96,6 +96,10 @@ class Tree:
     def close(self) -> None:
         self._close()
 
+    @property
+    def closed(self) -> bool:
+        return self._file.closed
+
     def __enter__(self) -> Self:
         return self
 

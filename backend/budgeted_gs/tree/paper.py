@@ -13,10 +13,10 @@ from budgeted_gs.splats import CaptureInfo
 from budgeted_gs.tree.factree import PAGE_RECORD, TreeWriter, chunks_for
 from budgeted_gs.tree.merge import box_of
 from budgeted_kernels import moments, packing
+from budgeted_kernels.cpu_planks import factor_planks, set_sizes
 from budgeted_kernels.curves import BITS
 from budgeted_kernels.moments import SPLAT_SCALES, SPLAT_SH
 from budgeted_kernels.nodes import CHUNK, LARGEST_CODE, NO_PARENT, PARENT_SCALE_X, SIZE_REACH, words_per_node
-from budgeted_kernels.planks import factor_planks, set_sizes
 
 LEAF_CAPACITY = 4096
 FINE_PLANKS = 256

@@ -1,0 +1,111 @@
+"""Target memory is a hard limit, and never changes a final frame."""
+
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from budgeted_gs import FrameRequest, Instance, Renderer
+from budgeted_gs.device import cpu_device
+from budgeted_gs.render import planning
+from budgeted_gs.render.cpu import CpuRasterizer
+from budgeted_gs.render.memory import MemoryTooSmallError
+
+MB = 1_000_000
+
+
+@pytest.fixture(scope="module")
+def crowd(city, city_tree):
+    """About two million splats in view."""
+    shifts = np.tile(np.eye(4), (6, 1, 1))
+    shifts[:, 0, 3] = np.arange(6) * 0.7
+    return FrameRequest(city.camera_path(1, 480, 270)[0], [Instance(city_tree, shift) for shift in shifts], c=0)
+
+
+@pytest.mark.parametrize("options", [{}, {"c": 1}, {"max_splats": 700_000}])
+def test_a_final_frame_is_the_same_in_any_memory_and_after_any_history(renderer, city, crowd, options):
+    request = replace(crowd, **options)
+    expected = renderer.render(request)
+    tight, parts = Renderer("cpu", 46 * MB), []
+    tight.preview(replace(crowd, camera=city.camera_path(2, 300, 200, street=True)[1]))
+    frame = tight.render(request, progress=lambda stage, done: parts.append(done))
+    assert len(parts) > 1
+    assert parts[-1] == 1
+    assert (frame.c, frame.splats) == (expected.c, expected.splats)
+    assert np.array_equal(frame.rgba, expected.rgba)
+    assert np.array_equal(frame.depth, expected.depth)
+    assert frame.memory <= 46 * MB
+
+
+def test_a_preview_starts_coarse_and_sharpens_to_the_final_frame(renderer, crowd, monkeypatch):
+    monkeypatch.setattr(planning, "_LOADS_PER_PREVIEW", 300)
+    request, fresh = replace(crowd, instances=crowd.instances[:1]), Renderer("cpu")
+    frames = [fresh.preview(request)]
+    while not frames[-1].settled:
+        frames.append(fresh.preview(request))
+        assert frames[-1].c < frames[-2].c
+    assert len(frames) > 3
+    assert np.array_equal(frames[-1].rgba, renderer.render(request, dtype=np.uint8).rgba)
+
+
+def test_a_preview_lowers_its_detail_to_fit(crowd):
+    frames = []
+    for limit in (50 * MB, 100 * MB):
+        renderer = Renderer("cpu", limit)
+        while not (frame := renderer.preview(crowd)).settled:
+            pass
+        assert frame.memory <= limit
+        frames.append(frame)
+    assert frames[0].c > frames[1].c > 0
+
+
+def test_a_device_that_runs_out_gets_less_to_do(crowd):
+    class Crowded(CpuRasterizer):
+        def draw(self, projected, target, space):
+            if len(projected) > 200_000:
+                raise MemoryError
+            super().draw(projected, target, space)
+
+    frame = Renderer(Crowded(cpu_device()), 300 * MB).preview(crowd)
+    assert 0 < frame.splats <= 200_000
+    assert frame.c > 0
+
+
+def test_a_target_too_small_says_what_the_least_is(crowd):
+    request = replace(crowd, c=4)
+    with pytest.raises(MemoryTooSmallError, match=r"5 MB is too small; this frame needs at least \d+ MB") as refusal:
+        Renderer("cpu", 5 * MB).render(request)
+    assert Renderer("cpu", refusal.value.least).render(request).splats > 0
+
+
+RESIDENT_GROWTH = """
+import re, sys, numpy as np
+from pathlib import Path
+from budgeted_gs import FrameRequest, Instance, Renderer, Tree
+from budgeted_gs.demo.city import City
+from budgeted_gs.render.selftest import warm_up
+
+def resident(name):
+    return int(re.search(name + r":\\s*(\\d+)", Path("/proc/self/status").read_text())[1]) * 1024
+
+warm_up()
+cameras = City(400_000, seed=3).camera_path(4, 1280, 720)
+Path("/proc/self/clear_refs").write_text("5")
+idle = resident("VmRSS")
+renderer, instances = Renderer("cpu", int(sys.argv[2])), [Instance(Tree(sys.argv[1])) for _ in range(4)]
+for camera in cameras:
+    renderer.preview(FrameRequest(camera, instances, c=0.5))
+renderer.render(FrameRequest(camera, instances, c=0))
+print(resident("VmHWM") - idle)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
+def test_the_process_really_stays_inside_the_target(city_tree):
+    def growth(limit):
+        command = [sys.executable, "-c", RESIDENT_GROWTH, city_tree.path, str(limit)]
+        return int(subprocess.run(command, check=True, capture_output=True).stdout)
+
+    assert growth(80 * MB) <= 80 * MB < growth(2000 * MB) / 2

@@ -1,0 +1,96 @@
+"""Compiling CUDA C with no GPU: through NVRTC to inspect it, and through g++ to run it."""
+
+import ctypes
+import hashlib
+import os
+import re
+import subprocess
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import platformdirs
+
+HEADER = Path(__file__).with_name("cuda_on_cpu.h")
+BUILDS = platformdirs.user_cache_path("budgeted-gs-tests")
+
+
+@dataclass(frozen=True)
+class Footprint:
+    registers: int
+    spilled_bytes: int
+    shared_bytes: int
+    float64_instructions: int
+
+
+def built(source, suffix, build):
+    """The file that `build(source, path)` makes, kept between runs."""
+    path = BUILDS / (hashlib.sha256(source.encode()).hexdigest()[:24] + suffix)
+    if not path.exists():
+        BUILDS.mkdir(parents=True, exist_ok=True)
+        partial = path.with_suffix(f".{os.getpid()}")
+        build(source, partial)
+        partial.replace(path)
+    return path
+
+
+@cache
+def nvrtc_footprint(code, options):
+    """Compiles for an H100, as CuPy would, and reads what the assembler says."""
+    import cupy
+
+    prelude = "".join(
+        f"#include <cupy/{name}>\n" for name in ("complex.cuh", "carray.cuh", "atomics.cuh", "math_constants.h")
+    )
+    source = f"// {cupy.__version__}\n{prelude}{code}"
+    report = built(source, ".txt", lambda source, path: path.write_text(run_nvrtc(source, options))).read_text()
+    numbers = (
+        sum(map(int, re.findall(rf"(\d+) {what}", report)))
+        for what in ("registers", "bytes spill stores", "bytes smem")
+    )
+    return Footprint(*numbers, report.count(".f64"))
+
+
+def run_nvrtc(source, options):
+    import cupy
+    from cuda.pathfinder import find_nvidia_header_directory
+    from cupy.cuda import nvrtc
+
+    headers = Path(cupy.__file__).parent / "_core" / "include"
+    folders = [headers, *(headers / "cupy" / "_cccl").iterdir(), find_nvidia_header_directory("cudart")]
+    flags = "-arch=sm_90", "-ftz=true", "--device-as-default-execution-space", "--ptxas-options=-v"
+    program = nvrtc.createProgram(source, "kernel.cu", (), ())
+    try:
+        nvrtc.compileProgram(program, (*options, *flags, *(f"-I{folder}" for folder in folders)))
+        return nvrtc.getProgramLog(program) + nvrtc.getPTX(program).decode()
+    except nvrtc.NVRTCError:
+        raise AssertionError(nvrtc.getProgramLog(program)) from None
+    finally:
+        nvrtc.destroyProgram(program)
+
+
+@cache
+def cpu_launcher(code, call):
+    """A function of (blocks, threads, argument addresses) that runs `call`, in which `p[k]` is the k-th address."""
+    has_barriers = "true" if "__syncthreads" in code else "false"
+    source = f"""{HEADER.read_text()}
+{re.sub(r"#include .*", "", code)}
+static void** p;
+extern "C" const char* launch(int blocks, int threads, void** addresses) {{
+  p = addresses;
+  return emulator::run([] {{ {call}; }}, blocks, threads, {has_barriers});
+}}"""
+
+    def build(source, path):
+        command = ["g++", "-x", "c++", "-std=c++17", "-O1", "-w", "-fwrapv", "-shared", "-fPIC", "-o", path, "-"]
+        result = subprocess.run(command, input=source, text=True, capture_output=True)
+        assert result.returncode == 0, result.stderr[:3000]
+
+    launch = ctypes.CDLL(str(built(source, ".so", build))).launch
+    launch.restype = ctypes.c_char_p
+
+    def run(blocks, threads, addresses):
+        fault = launch(blocks, threads, (ctypes.c_void_p * len(addresses))(*addresses))
+        assert not fault, f"{call.partition('(')[0]}: {fault.decode()}"
+
+    return run
