@@ -52,7 +52,7 @@ class Instance:
 class FrameRequest:
     camera: Camera
     instances: Sequence[Instance]
-    c: float = 1.0  # 0 draws every original splat; 1 is hard to tell from that
+    c: float = 1.0  # 0 draws every original splat; 1 is hard to tell from that; each doubling costs 3 dB
     max_splats: int | None = None  # raises c until the whole frame draws no more than this
     region: Region | None = None  # the part of the frame to draw; it does not change the cut
     stop_depth: np.ndarray | None = None  # (region height, region width): rays end at this depth

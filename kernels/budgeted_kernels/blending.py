@@ -21,14 +21,18 @@ from budgeted_kernels.language import (
 from budgeted_kernels.projection import ALPHA_MIN, CONIC, DEPTH, RADIUS_X, RADIUS_Y, X, Y
 
 ALPHA_MAX = 0.999
+# A splat that ends a ray is left out. At ALPHA_MAX that drops up to a tenth of a pixel, which would speckle the flat
+# tops of nodes with an opacity above 1.
+MERGED_ALPHA_MAX = 0.99
 TRANSMITTANCE_MIN = 1e-4
 EXPONENT = -0.7213475204444817  # exp(-q / 2) = exp2(EXPONENT * q)
 
-# An occlusion pass records the depths at which transmittance falls through these: three in place of the colour, and
-# one half as the depth.
-OCCLUSION_RED = 0.8
-OCCLUSION_GREEN = 0.2
-OCCLUSION_BLUE = 0.04
+# An occlusion pass divides a ray into four layers at these transmittances, and sums each layer's mean depth in place
+# of the colour and the median. Unlike a crossing, a mean moves smoothly with the camera.
+LAYER_1 = 0.65
+LAYER_2 = 0.33
+LAYER_3 = 0.12
+LAYERS_END = 0.03
 MEDIAN = 0.5
 
 Pixel = tuple[Real, Real, Real, Real, Real]  # transmittance (negated once the ray has ended), r, g, b, depth
@@ -44,7 +48,7 @@ def falloff(terms: tuple[Real, Real, Real], dx: Real, dy: Real) -> Real:
 
 
 def splat_alpha(terms: tuple[Real, Real, Real], opacity: Real, dx: Real, dy: Real) -> Real:
-    alpha = minimum(opacity * exp2(falloff(terms, dx, dy)), ALPHA_MAX)
+    alpha = minimum(opacity * exp2(falloff(terms, dx, dy)), where(opacity > 1.0, MERGED_ALPHA_MAX, ALPHA_MAX))
     return where(alpha >= ALPHA_MIN, alpha, 0.0)
 
 
@@ -55,38 +59,35 @@ def attenuate(transmittance: Real, alpha: Real) -> tuple[Real, Real]:
     return where(goes_on, weight, 0.0), where(goes_on, transmittance - weight, -magnitude(transmittance))
 
 
+def layer_share(transmittance: Real, layer: Int) -> Real:
+    """How much of an occlusion layer a ray has passed."""
+    start = 1.0 if layer == 0 else LAYER_1 if layer == 1 else LAYER_2 if layer == 2 else LAYER_3
+    end = LAYER_1 if layer == 0 else LAYER_2 if layer == 1 else LAYER_3 if layer == 2 else LAYERS_END
+    return clamp((start - transmittance) * (1.0 / (start - end)), 0.0, 1.0)
+
+
 def composite(pixel: Pixel, alpha: Real, rgb: tuple[Real, Real, Real], depth: Real, occlusion: Int) -> Pixel:
-    """A depth follows the splats for as long as the ray is above its threshold, so it ends at the one that crosses."""
+    """The median follows the splats for as long as the ray is above one half, so it ends at the one that crosses."""
     before, r, g, b, median = pixel
     weight, after = attenuate(before, alpha)
     if occlusion != 0:
-        r = where(before > OCCLUSION_RED, depth, r)
-        g = where(before > OCCLUSION_GREEN, depth, g)
-        b = where(before > OCCLUSION_BLUE, depth, b)
-    else:
-        r, g, b = r + weight * rgb[0], g + weight * rgb[1], b + weight * rgb[2]
+        r += depth * (layer_share(after, 0) - layer_share(before, 0))
+        g += depth * (layer_share(after, 1) - layer_share(before, 1))
+        b += depth * (layer_share(after, 2) - layer_share(before, 2))
+        return after, r, g, b, median + depth * (layer_share(after, 3) - layer_share(before, 3))
+    r, g, b = r + weight * rgb[0], g + weight * rgb[1], b + weight * rgb[2]
     return after, r, g, b, where(before > MEDIAN, depth, median)
 
 
 def write_pixel(pixel: Pixel, occlusion: Int, white: Real, rgba: Array, depth: Array, row: Int, column: Int) -> None:
     """`white` is 1 for a float image and 255 for bytes."""
     left, r, g, b, median = pixel
-    if occlusion != 0:
-        r, g, b = (
-            crossing(left, OCCLUSION_RED, r),
-            crossing(left, OCCLUSION_GREEN, g),
-            crossing(left, OCCLUSION_BLUE, b),
-        )
     alpha = 1.0 - magnitude(left)
     if white > 1.0:
         r, g, b, alpha = to_byte(r), to_byte(g), to_byte(b), to_byte(alpha)
     rgba[row, column, 0], rgba[row, column, 1] = as_element(rgba, r), as_element(rgba, g)
     rgba[row, column, 2], rgba[row, column, 3] = as_element(rgba, b), as_element(rgba, alpha)
-    depth[row, column] = crossing(left, MEDIAN, median)
-
-
-def crossing(transmittance: Real, threshold: Real, depth: Real) -> Real:
-    return INFINITY if transmittance > threshold else depth
+    depth[row, column] = INFINITY if left > MEDIAN and occlusion == 0 else median
 
 
 def to_byte(x: Real) -> Real:

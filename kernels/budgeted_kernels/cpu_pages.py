@@ -34,11 +34,13 @@ def bound_pages(work: Work, boxes: Array, views: Array, v: Int, gains: Array) ->
         gains[page] = gain * views[v, OUTSIDE_GAIN] if gap > boxes[page, 6] * views[v, STRETCH] else gain
 
 
-def count_prefixes(work: Work, gains: Array, chunk_starts: Array, ceilings: Array, c: Real, counts: Array) -> None:
-    """How many chunks of each page can be reached at c. `ceilings` is the size of each chunk's largest parent."""
+def count_prefixes(
+    work: Work, gains: Array, chunk_starts: Array, ceilings: Array, threshold: Real, counts: Array
+) -> None:
+    """How many chunks of each page can be reached at threshold. `ceilings` is the size of each chunk's largest parent."""
     for page in each(work):
         chunk = chunk_starts[page]
         if gains[page] > 0.0:
-            while chunk < chunk_starts[page + 1] and unbounded(i32(ceilings[chunk])) * gains[page] > c:
+            while chunk < chunk_starts[page + 1] and unbounded(i32(ceilings[chunk])) * gains[page] > threshold:
                 chunk += 1
         counts[page] = chunk - chunk_starts[page]

@@ -1,5 +1,6 @@
 """What a view can see: the frustum, crop shapes, and the depths behind which things are hidden."""
 
+from budgeted_kernels.blending import LAYER_1, LAYER_2, LAYER_3, LAYERS_END, layer_share
 from budgeted_kernels.language import (
     Array,
     Int,
@@ -22,10 +23,10 @@ from budgeted_kernels.projection import CAMERA_FIELDS, FAR, FOCAL, NEAR, PERSPEC
 SIDES = CAMERA_FIELDS  # 8: slope and offset of the left, right, top and bottom of the area drawn, as x or y by z
 SIDE_REACH = SIDES + 8  # 2: how far past a side in x, then y, a unit radius can reach
 STRETCH = SIDE_REACH + 2  # the most by which the transform lengthens anything
-SIZE_GAIN = STRETCH + 1  # turns a switch size into units of c, at unit distance
+SIZE_GAIN = STRETCH + 1  # turns a switch size into a priority, at unit distance
 OUTSIDE_GAIN = SIZE_GAIN + 1  # multiplies the priority of what is out of view; 0 drops it
 GROUP_DISTANCE = OUTSIDE_GAIN + 1  # 1 if children are judged at their parent's distance, as the paper does
-BLEND_START = GROUP_DISTANCE + 1  # children start to fade in at c, and their parent is gone at c / this
+BLEND_START = GROUP_DISTANCE + 1  # a parent starts to fade at the threshold, and is gone at it over this
 OCCLUSION_SCALE = BLEND_START + 1  # 2: occlusion pixels for each frame pixel; 0 to ignore occlusion
 CROPS = OCCLUSION_SCALE + 2  # 2: the first row of `crops` and one past the last
 COLOUR_MATRIX = CROPS + 2  # 9
@@ -38,14 +39,12 @@ CROP_KEEPS = 13
 CROP_FIELDS = 14
 
 # Fitted on views that no published figure uses.
-HIDDEN_GAIN = 0.04
-GAIN_PAST_RED = 0.7
-GAIN_PAST_MEDIAN = 0.4
-GAIN_PAST_GREEN = 0.15
-FOOTPRINT = 1.0
-DEPTH_SLACK = 1.0
-DEPTH_SOFTNESS = 1.0
-PIXEL_SOFTNESS = 1.0
+FOOTPRINT = 0.6  # of a node's radius: the texel size at which it is looked up,
+LEAST_FOOTPRINT = 0.8  # plus this many texels of level 0
+DEPTH_SOFTNESS = 3.0  # a node passes behind a layer over this many radii,
+PIXEL_SOFTNESS = 1.5  # plus this many texels,
+DEPTH_SLACK = 0.47  # and this share of that distance lies behind the layer
+
 FAR_AWAY = 1e30
 
 
@@ -90,12 +89,16 @@ def find_cropped(work: Work, positions: Array, crops: Array, cropped: Array) -> 
 
 
 def start_pyramid(work: Work, rgba: Array, depth: Array, pyramid: Array) -> None:
-    """Level 0 is an occlusion pass's four depths, nearest first."""
+    """Level 0 is the depths of an occlusion pass's four layers."""
     width = i32(depth.shape[1])
     for i in each(work):
         row, column = i // width, i % width
-        pyramid[i, 0], pyramid[i, 1] = minimum(rgba[row, column, 0], FAR_AWAY), minimum(depth[row, column], FAR_AWAY)
-        pyramid[i, 2], pyramid[i, 3] = minimum(rgba[row, column, 1], FAR_AWAY), minimum(rgba[row, column, 2], FAR_AWAY)
+        left = 1.0 - rgba[row, column, 3]
+        for layer in range(4):
+            total, share = depth[row, column] if layer == 3 else rgba[row, column, layer], layer_share(left, layer)
+            # A layer that the ray never finishes recedes, smoothly, to infinity.
+            recession = 0.1 * magnitude(total) * (1.0 - share) / share
+            pyramid[i, layer] = (total + recession) / share if share > 1e-3 else FAR_AWAY
 
 
 def shrink_pyramid(work: Work, pyramid: Array, levels: Array, level: Int) -> None:
@@ -112,10 +115,10 @@ def shrink_pyramid(work: Work, pyramid: Array, levels: Array, level: Int) -> Non
 
 def texel_gain(pyramid: Array, texel: Int, z: Real, sharpness: Real) -> Real:
     return (
-        (1.0 - GAIN_PAST_RED) * clamp((pyramid[texel, 0] - z) * sharpness, 0.0, 1.0)
-        + (GAIN_PAST_RED - GAIN_PAST_MEDIAN) * clamp((pyramid[texel, 1] - z) * sharpness, 0.0, 1.0)
-        + (GAIN_PAST_MEDIAN - GAIN_PAST_GREEN) * clamp((pyramid[texel, 2] - z) * sharpness, 0.0, 1.0)
-        + (GAIN_PAST_GREEN - HIDDEN_GAIN) * clamp((pyramid[texel, 3] - z) * sharpness, 0.0, 1.0)
+        (1.0 - LAYER_1) * clamp((pyramid[texel, 0] - z) * sharpness, 0.0, 1.0)
+        + (LAYER_1 - LAYER_2) * clamp((pyramid[texel, 1] - z) * sharpness, 0.0, 1.0)
+        + (LAYER_2 - LAYER_3) * clamp((pyramid[texel, 2] - z) * sharpness, 0.0, 1.0)
+        + (LAYER_3 - LAYERS_END) * clamp((pyramid[texel, 3] - z) * sharpness, 0.0, 1.0)
     )
 
 
@@ -131,7 +134,7 @@ def level_gain(pyramid: Array, levels: Array, level: Int, px: Real, py: Real, z:
 
 
 def visibility(views: Array, v: Int, pyramid: Array, levels: Array, x: Real, y: Real, z: Real, radius: Real) -> Real:
-    """About how much of a node's error shows, from `HIDDEN_GAIN` to 1. It is continuous, so that nothing pops."""
+    """About how much of a node's error shows, from `LAYERS_END` to 1. It is continuous, so that nothing pops."""
     if views[v, PERSPECTIVE] > 0.0 and z <= 2.0 * radius:
         return 1.0
     shrink = foreshortening(views, v, z)
@@ -140,10 +143,10 @@ def visibility(views: Array, v: Int, pyramid: Array, levels: Array, x: Real, y: 
     texels = views[v, FOCAL] * views[v, OCCLUSION_SCALE] * shrink  # for each unit of length
     softness = DEPTH_SOFTNESS * radius + PIXEL_SOFTNESS / texels
     front, sharpness = z - DEPTH_SLACK * softness, 1.0 / softness
-    footprint = FOOTPRINT * radius * texels
+    footprint = FOOTPRINT * radius * texels + LEAST_FOOTPRINT
     if footprint <= 1.0:
-        return HIDDEN_GAIN + level_gain(pyramid, levels, 0, px, py, front, sharpness)
+        return LAYERS_END + level_gain(pyramid, levels, 0, px, py, front, sharpness)
     level = minimum(log2(footprint), f32(levels.shape[0]) - 1.001)
     fine = level_gain(pyramid, levels, i32(level), px, py, front, sharpness)
     coarse = level_gain(pyramid, levels, i32(level) + 1, px, py, front, sharpness)
-    return HIDDEN_GAIN + fine + (level - floor(level)) * (coarse - fine)
+    return LAYERS_END + fine + (level - floor(level)) * (coarse - fine)

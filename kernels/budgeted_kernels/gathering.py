@@ -129,7 +129,7 @@ def project_cut(
     views: Array,
     priorities: Array,
     ceilings: Array,
-    c: Real,
+    threshold: Real,
     stride: Real,
     colour_by_level: Int,
     projected: Array,
@@ -149,7 +149,7 @@ def project_cut(
             a, b, d = stacked(a, stride), stacked(b, stride), stacked(d, stride)
         covariance = screen_covariance(views, v, slopes, shrink, node_rotation(chunks, slot, lane), (sx, sy, sz))
         opacity = dilated_opacity((a, b, d), covariance, views[v, DILATION])
-        opacity = faded(opacity, blend_weight(priorities[node], ceilings[node], views[v, BLEND_START], c))
+        opacity = faded(opacity, blend_weight(priorities[node], ceilings[node], views[v, BLEND_START], threshold))
         covariance = blurred(covariance, views[v, DILATION])
         defocus = views[v, LENS_BLUR] * (shrink - views[v, FOCUS])
         blur = views[v, BLUR] + defocus * defocus

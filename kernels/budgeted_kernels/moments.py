@@ -27,14 +27,11 @@ OPACITY_MAX = 16.0
 EXTENT = 4.1  # standard deviations at which a splat of OPACITY_MAX fades out
 
 # Fitted on views that no published figure uses.
-DILATION_SHARE = 0.02  # the dilation at which a merge is judged, as a share of the pair's spread
-OVERLAP_KNEE = 1.0
-OVERLAP_SLOPE = 0.655
-CONTRAST = 0.1  # the squared colour distance from a splat to what lies behind it
-ORDER_ERROR = 0.2
-SATURATION = 0.5
-SPREAD = 1.0
-INHERITED_ERROR = 0.0
+DILATION_SHARE = 0.01  # the dilation at which a merge is judged, as a share of the pair's spread
+OVERLAP_KNEE = 0.4
+OVERLAP_SLOPE = 0.22
+CONTRAST = 0.2  # the squared colour distance from a splat to what lies behind it
+ORDER_ERROR = 0.3  # for overlapping splats of unlike colour, of which a view shows mostly the nearer
 
 Vector = tuple[Real, Real, Real]
 Symmetric = tuple[Real, Real, Real, Real, Real, Real]
@@ -122,7 +119,7 @@ def dilated_mass(masses: Vector, unit: Real) -> Real:
 
 
 def merged_covariance(a: Symmetric, b: Symmetric, d: Vector, share: Real) -> Symmetric:
-    both = share * (1.0 - share) * SPREAD
+    both = share * (1.0 - share)
     x, y, z = both * d[0], both * d[1], both * d[2]
     return (
         a[0] + share * (b[0] - a[0]) + x * d[0],
@@ -182,8 +179,7 @@ def merge_error(a: Gaussian, b: Gaussian, colour_distance: Real) -> Real:
     cover_y, colour_y = shadow_errors(first[1], second[1], merged[1], d[0], d[2], unit, share, peaks)
     cover_x, colour_x = shadow_errors(first[2], second[2], merged[2], d[1], d[2], unit, share, peaks)
     error = CONTRAST * (cover_x + cover_y + cover_z) + colour_distance * (colour_x + colour_y + colour_z)
-    dimming = 1.0 + SATURATION * (mass_a + mass_b) / merged_area  # an opaque splat hides its own error
-    return error * spread / (dimming * dimming)
+    return error * spread
 
 
 def merge_pair(moments: Array, first: Int, second: Int, into: Int) -> None:
@@ -203,7 +199,7 @@ def merge_pair(moments: Array, first: Int, second: Int, into: Int) -> None:
     moments[into, IMPORTANCE] = (mass_a * a[3] + mass_b * b[3]) / (mass_a + mass_b)
 
     size_a, size_b = moments[first, SIZE], moments[second, SIZE]
-    error = merge_error(a, b, colour_distance * (SH_DC * SH_DC)) + INHERITED_ERROR * (size_a * size_a + size_b * size_b)
+    error = merge_error(a, b, colour_distance * (SH_DC * SH_DC))
     moments[into, SIZE] = maximum(sqrt(maximum(error, 1e-18)), maximum(size_a, size_b))
     distance = length(d[0], d[1], d[2])
     below = maximum(share * distance + moments[first, REACH], (1.0 - share) * distance + moments[second, REACH])

@@ -1,8 +1,8 @@
 """The pixel-footprint scheduler.
 
 A node's priority is its switch size over the size of a pixel there, times its visibility, and never more than its
-parent's, which is its ceiling. The cut at c is the nodes with priority <= c < ceiling: the paper's t = c d / f. Along
-any path from the root, priorities only fall, so a cut holds exactly one node above each original splat.
+parent's, which is its ceiling. A cut is the nodes with priority <= threshold < ceiling: the paper's t = c d / f.
+Along any path from the root, priorities only fall, so a cut holds exactly one node above each original splat.
 
 Candidates are the prefixes of the pages that a view needs, numbered `CHUNK` to a chunk.
 """
@@ -58,7 +58,7 @@ FIRST = 1  # its first candidate
 COUNT = 2
 UPPER = 3  # the row of its upper page, or -1
 
-# Priorities are counted in 512 bins an octave, from 2^-14 to 2^18.
+# Cuts are counted at these thresholds: 0, then 512 an octave from 2^-14 to 2^18.
 BIN_SHIFT = 14
 FIRST_BIN = (127 - 14) << 9
 BINS = 32 << 9
@@ -86,9 +86,9 @@ def judge_node(
     crops: Array,
     pyramid: Array,
     levels: Array,
-    floor_c: Real,
+    least: Real,
 ) -> tuple[Real, bool]:
-    """The node's own priority, exact wherever it is above `floor_c`, and whether drawing it would show anything."""
+    """The node's own priority, exact wherever it is above `least`, and whether drawing it would show anything."""
     slot, lane = slots[node >> 8], node & 255
     px, py, pz = node_position(chunks, slot, lane)
     x, y, z = to_camera(views, v, px, py, pz)
@@ -107,7 +107,7 @@ def judge_node(
         px, py, pz = node_position(chunks, slots[parent >> 8], parent & 255)
         x, y, z = to_camera(views, v, px, py, pz)
     priority = maximum(unbounded(low(word)) * size_gain(views, v, x, y, z) * gain, 1e-30)
-    if priority > floor_c and views[v, OCCLUSION_SCALE] > 0.0:
+    if priority > least and views[v, OCCLUSION_SCALE] > 0.0:
         radius = node_largest_scale(chunks, slot, lane) * views[v, STRETCH]
         priority *= visibility(views, v, pyramid, levels, x, y, z, radius)
     return minimum(priority, 1e30), shows
@@ -123,11 +123,11 @@ def rank_pages(
     crops: Array,
     pyramid: Array,
     levels: Array,
-    floor_c: Real,
+    least: Real,
     priorities: Array,
     ceilings: Array,
 ) -> None:
-    """Upper pages must have been ranked. A node that cannot be drawn at any c from `floor_c` up gets a ceiling of 0."""
+    """Upper pages must have been ranked. A node that cannot be drawn at any threshold from `least` up gets a ceiling of 0."""
     for item in teams(work):
         page = first_page + item
         first, count, v = pages[page, FIRST], pages[page, COUNT], pages[page, VIEW]
@@ -141,8 +141,8 @@ def rank_pages(
                     ceiling = INFINITY
                 elif parent >= 0:
                     ceiling = priorities[parent]
-                if ceiling > floor_c:
-                    priority, shows = judge_node(chunks, slots, node, parent, views, v, crops, pyramid, levels, floor_c)
+                if ceiling > least:
+                    priority, shows = judge_node(chunks, slots, node, parent, views, v, crops, pyramid, levels, least)
             priorities[node] = minimum(priority, ceiling)
             team_sync()
             # On a GPU, ancestors in the same batch were judged just now. Any that has finished only lowers its value.
@@ -151,51 +151,41 @@ def rank_pages(
                 code = low(chunks[slots[parent >> 8], PARENT_SCALE_X, parent & 255])
                 parent = parent_candidate(pages, page, parent - first, code)
             priorities[node] = minimum(priority, ceiling)
-            ceilings[node] = ceiling if shows and priority < ceiling and ceiling > floor_c else 0.0
+            ceilings[node] = ceiling if shows and priority < ceiling and ceiling > least else 0.0
             team_sync()
 
 
-def is_drawn(priority: Real, ceiling: Real, blend_start: Real, c: Real) -> bool:
-    return ceiling > c and priority * blend_start <= c
+def is_drawn(priority: Real, ceiling: Real, blend_start: Real, threshold: Real) -> bool:
+    return ceiling > threshold and priority * blend_start <= threshold
 
 
-def blend_weight(priority: Real, ceiling: Real, blend_start: Real, c: Real) -> Real:
+def blend_weight(priority: Real, ceiling: Real, blend_start: Real, threshold: Real) -> Real:
     """The weights along any path from the root sum to one."""
-    if c <= 0.0 or blend_start >= 1.0:
+    if threshold <= 0.0 or blend_start >= 1.0:
         return 1.0
-    steepness = blend_start / (c * (1.0 - blend_start))
-    return minimum((ceiling - c) * steepness, 1.0) - maximum((priority - c) * steepness, 0.0)
+    steepness = blend_start / (threshold * (1.0 - blend_start))
+    return minimum((ceiling - threshold) * steepness, 1.0) - maximum((priority - threshold) * steepness, 0.0)
 
 
-def bin_below(x: Real) -> Int:
-    """One more than the last bin whose edge is under x; 0 if there is none."""
-    return max(min(((float_bits(x) - 1) >> BIN_SHIFT) - FIRST_BIN + 1, BINS), 0)
+def thresholds_under(x: Real) -> Int:
+    """How many of the listed thresholds are less than a positive x."""
+    return max(min(((float_bits(x) - 1) >> BIN_SHIFT) - FIRST_BIN + 1, BINS), 1)
 
 
-def count_by_detail(
-    work: Work,
-    first_group: Int,
-    chunk_views: Array,
-    views: Array,
-    priorities: Array,
-    ceilings: Array,
-    floor_c: Real,
-    changes: Array,
+def count_by_threshold(
+    work: Work, first_group: Int, chunk_views: Array, views: Array, priorities: Array, ceilings: Array, changes: Array
 ) -> None:
-    """Summed from the top, `changes[:, 1 + j]` is the size of the cut at bin edge j. Column 0 is for `floor_c`."""
+    """A worker's two rows of `changes` are for original and for merged nodes. Summed from the end down to column
+    j + 1, they give the size of the cut at threshold j."""
     for item in each(work):
-        start, at_floor = (first_group + item) * GROUP, 0
+        start = (first_group + item) * GROUP
         blend_start = views[chunk_views[start >> 8], BLEND_START]
         for node in range(start, start + GROUP):
             if ceilings[node] > 0.0:
-                appears, goes = bin_below(ceilings[node]), bin_below(priorities[node] * blend_start)
-                if appears > 0:
-                    tally(changes, worker(work), appears, 1)
-                if is_drawn(priorities[node], ceilings[node], blend_start, floor_c):
-                    at_floor += 1
-                elif goes > 0:
-                    tally(changes, worker(work), goes, -1)
-        tally(changes, worker(work), 0, at_floor)
+                row = 2 * worker(work) + (1 if priorities[node] > 0.0 else 0)
+                tally(changes, row, thresholds_under(ceilings[node]), 1)
+                if priorities[node] > 0.0:
+                    tally(changes, row, thresholds_under(priorities[node] * blend_start), -1)
 
 
 def list_cut(
@@ -205,7 +195,7 @@ def list_cut(
     views: Array,
     priorities: Array,
     ceilings: Array,
-    c: Real,
+    threshold: Real,
     ends: Array,
     cut: Array,
 ) -> None:
@@ -216,7 +206,7 @@ def list_cut(
         if listing and item > 0:
             at = ends[item - 1]
         for node in range(start, start + GROUP):
-            drawn = is_drawn(priorities[node], ceilings[node], blend_start, c)
+            drawn = is_drawn(priorities[node], ceilings[node], blend_start, threshold)
             if listing and drawn:
                 cut[at] = node
             at += 1 if drawn else 0

@@ -37,11 +37,11 @@ def weights_of_cut(renderer, request):
     plan = renderer._planner.final(request)
     pages = VisiblePages(replace(plan.views[0].view, outside_gain=0.3))
     weights = np.zeros(tree.chunk_count * nodes.CHUNK)
-    for ranking, cut, _ in renderer._scheduler._cuts(pages, plan.c, None):
+    for ranking, cut, _ in renderer._scheduler._cuts(pages, plan.threshold, None):
         _, chunks, _ = ranking.batch.chunks_by_instance[0]
         start = ranking.views[0, BLEND_START]
         for node in cut.tolist():
-            weight = blend_weight(ranking.priorities[node], ranking.ceilings[node], start, plan.c)
+            weight = blend_weight(ranking.priorities[node], ranking.ceilings[node], start, plan.threshold)
             weights[chunks[node // nodes.CHUNK] * nodes.CHUNK + node % nodes.CHUNK] += weight
     return weights
 

@@ -24,7 +24,7 @@ def crowd(city, city_tree):
     return FrameRequest(city.camera_path(1, 480, 270)[0], [Instance(city_tree, shift) for shift in shifts], c=0)
 
 
-@pytest.mark.parametrize("options", [{}, {"c": 1}, {"max_splats": 700_000}])
+@pytest.mark.parametrize("options", [{}, {"c": 0.1}, {"max_splats": 700_000}])
 def test_a_final_frame_is_the_same_in_any_memory_and_after_any_history(renderer, city, crowd, options):
     request = replace(crowd, **options)
     expected = renderer.render(request)

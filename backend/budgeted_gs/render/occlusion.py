@@ -8,23 +8,26 @@ import numpy as np
 from budgeted_gs.device.workspace import Workspace
 from budgeted_gs.render.rasterizer import Rasterizer, Target
 from budgeted_gs.scene import Region
+from budgeted_gs.schedule.detail import DetailSearch
 from budgeted_gs.schedule.pages import VisiblePages
 from budgeted_gs.schedule.scheduler import Scheduler
 from budgeted_gs.schedule.view import Occlusion, View
 from budgeted_kernels import culling
 
-SPLATS = 50_000
-PIXELS = 320 * 180
-BLUR = 0.15  # px², so that small nodes cannot slip between the pass's pixels
+SPLATS = 20_000
+PIXELS = 192 * 108
+BLUR = 0.8  # px², so that the pass changes smoothly as nodes slide across its pixels
 
 
-def find_occlusion(view: View, c: float, scheduler: Scheduler, rasterizer: Rasterizer, space: Workspace) -> Occlusion:
+def find_occlusion(
+    view: View, search: DetailSearch, scheduler: Scheduler, rasterizer: Rasterizer, space: Workspace
+) -> Occlusion:
     camera, device = view.camera, space.device
     scale = min(math.sqrt(PIXELS / (camera.width * camera.height)), 1)
     width, height = max(round(camera.width * scale), 1), max(round(camera.height * scale), 1)
     small = replace(camera.resized(width, height), aperture_radius=0.0)
     pages = VisiblePages(View(small, view.instances, pixel_scale=scale, blur=BLUR))
-    projected = scheduler.project(pages, scheduler.fit([pages], c * scale, SPLATS))
+    projected = scheduler.project(pages, search.find([pages], 0, SPLATS).threshold)
     rgba = space.array("occlusion rgba", (height, width, 4), np.float32)
     depth = space.array("occlusion depth", (height, width), np.float32)
     rasterizer.draw(projected, Target(Region(0, 0, width, height), rgba, depth, occlusion=True), space)
@@ -38,4 +41,4 @@ def find_occlusion(view: View, c: float, scheduler: Scheduler, rasterizer: Raste
     device.launch(culling.start_pyramid, depth.size, rgba, depth, pyramid, grain=PIXELS)
     for level, (_, width, height) in enumerate(levels[1:], 1):
         device.launch(culling.shrink_pyramid, width * height, pyramid, on_device, level, grain=PIXELS)
-    return Occlusion(pyramid, table)
+    return Occlusion(pyramid, table, float(rgba[..., 3].mean()))

@@ -82,7 +82,7 @@ class Renderer:
 
         def unpack() -> list[Splats]:
             plan = self._planner.final(request, 1 / outside_factor if outside_factor else 0.0, may_thin=False)
-            return self._scheduler.unpack(plan.views[0], plan.c)
+            return self._scheduler.unpack(plan.views[0], plan.threshold)
 
         cuts = dict(
             zip(request.instances, self._within_memory(request, 0, unpack) if request.instances else [], strict=True)
@@ -112,7 +112,7 @@ class Renderer:
             plan, splats = self._within_memory(request, held, lambda: draw(request, canvas))
         else:
             canvas.clear()
-            plan, splats = Plan([], request.c), 0
+            plan, splats = Plan([], 0, request.c), 0
         ms = 1000 * (time.perf_counter() - started)
         return Frame(canvas.rgba, canvas.depth, splats, plan.c, ms, self._memory.held, plan.settled)
 
@@ -189,7 +189,7 @@ class Renderer:
 
     def _draw_part(self, pages: VisiblePages, plan: Plan, part: Canvas, colour_by_level: bool) -> int:
         device, space = self._device, self._memory.space
-        projected = self._scheduler.project(pages, plan.c, plan.thinning, colour_by_level)
+        projected = self._scheduler.project(pages, plan.threshold, plan.thinning, colour_by_level)
         stop_depth = None
         if part.stop_depth is not None:
             space.charge("stop depth", part.stop_depth.nbytes)
@@ -208,7 +208,9 @@ class Renderer:
 
     def _count(self, plan: Plan) -> int:
         return (
-            plan.thinning.kept if plan.thinning else sum(self._scheduler.count(pages, plan.c) for pages in plan.views)
+            plan.thinning.kept
+            if plan.thinning
+            else sum(self._scheduler.count(pages, plan.threshold) for pages in plan.views)
         )
 
     def _release(self) -> None:

@@ -1,5 +1,6 @@
 """Which pages a view needs, and how much of each. This runs on the host, from the trees' indices alone."""
 
+import bisect
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,9 +13,10 @@ from budgeted_gs.schedule.view import View
 from budgeted_gs.tree.factree import Tree
 from budgeted_kernels import cpu_pages
 from budgeted_kernels.nodes import CHUNK, CODE_BIAS, LARGEST_CODE
+from budgeted_kernels.selection import BIN_SHIFT, BINS, FIRST_BIN
 
 _PAGE_GRAIN = 1 << 15
-LEAST_C, GREATEST_C = 2.0**-14, 2.0**17
+THRESHOLDS = np.r_[np.int32(0), (FIRST_BIN + np.arange(1, BINS, dtype=np.int32)) << BIN_SHIFT].view(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,21 +96,19 @@ class VisiblePages:
                 cpu_pages.bound_pages, len(gains), instance.tree.boxes, view.rows, index, gains, grain=_PAGE_GRAIN
             )
 
-    def chunk_count(self, c: float) -> int:
-        return sum(int(counts.sum()) for counts in self._prefixes(c))
+    def chunk_count(self, threshold: float) -> int:
+        return sum(int(counts.sum()) for counts in self._prefixes(threshold))
 
-    def finest_within(self, most_chunks: float, c: float) -> float:
-        """About the least detail value, from c up, at which the view needs no more than so many chunks."""
-        if self.chunk_count(c) <= most_chunks:
-            return c
-        low, high = max(c, LEAST_C), GREATEST_C
-        while high > 1.02 * low:
-            middle = (low * high) ** 0.5
-            low, high = (low, middle) if self.chunk_count(middle) <= most_chunks else (middle, high)
-        return float(np.float32(high))
+    def finest_within(self, most_chunks: float, lowest: int = 0) -> int:
+        """About the first of `THRESHOLDS`, from `lowest` on, at which the view needs no more than so many chunks."""
+        if self.chunk_count(THRESHOLDS[lowest]) <= most_chunks:
+            return lowest
+        steps = range(lowest, len(THRESHOLDS), 8)
+        step = bisect.bisect_left(steps, True, key=lambda index: self.chunk_count(THRESHOLDS[index]) <= most_chunks)
+        return steps[min(step, len(steps) - 1)]
 
     def reached_at(self, batch: Batch) -> np.ndarray:
-        """For each of a batch's chunks, the c below which it is needed."""
+        """For each of a batch's chunks, the threshold below which it is needed."""
         values = np.empty(batch.chunk_count, np.float32)
         pages = np.repeat(batch.pages, batch.chunk_counts)
         for gains, (tree, chunks, places) in zip(self._gains, batch.chunks_by_instance, strict=True):
@@ -117,10 +117,10 @@ class VisiblePages:
             values[places] = sizes * gains[pages[places]]
         return values
 
-    def batch(self, c: float) -> Batch:
-        """Every node that some cut from c up can hold."""
+    def batch(self, threshold: float) -> Batch:
+        """Every node that some cut from threshold up can hold."""
         parts, total = [np.empty((7, 0), np.int64)], 0
-        for index, (instance, counts) in enumerate(zip(self.view.instances, self._prefixes(c), strict=True)):
+        for index, (instance, counts) in enumerate(zip(self.view.instances, self._prefixes(threshold), strict=True)):
             tree, pages = instance.tree, np.flatnonzero(counts)
             rows = np.full(len(counts) + 1, -1)  # the spare entry answers for "no upper page"
             rows[pages] = total + np.arange(len(pages))
@@ -134,9 +134,9 @@ class VisiblePages:
         new_rows[order] = np.arange(total)
         return Batch(self.view, instances, pages, depths, first_chunks, chunk_counts, nodes, new_rows[uppers])
 
-    def _prefixes(self, c: float) -> Iterator[np.ndarray]:
+    def _prefixes(self, threshold: float) -> Iterator[np.ndarray]:
         for instance, gains in zip(self.view.instances, self._gains, strict=True):
             tree, counts = instance.tree, np.empty(len(gains), np.int32)
-            arguments = gains, tree.chunk_starts, tree.ceilings, float(c), counts
+            arguments = gains, tree.chunk_starts, tree.ceilings, float(threshold), counts
             cpu_device().launch(cpu_pages.count_prefixes, len(gains), *arguments, grain=_PAGE_GRAIN)
             yield counts

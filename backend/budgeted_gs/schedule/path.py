@@ -42,4 +42,4 @@ def steadied(shot: Mapping[int, Camera], fit: Callable[[Camera], float]) -> floa
         for centre in sorted(fitted)
         if abs(centre) <= _RADIUS
     ]
-    return max(float(np.float32(np.mean(peaks))), fitted[0])
+    return max(float(np.mean(peaks)), fitted[0])

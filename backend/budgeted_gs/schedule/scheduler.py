@@ -1,4 +1,4 @@
-"""Cuts for views: the c that fits a budget, and the nodes at that c, projected or unpacked."""
+"""Cuts for views: their sizes at every threshold, and the nodes at one, projected or unpacked."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,9 +13,8 @@ from budgeted_gs.splats import Splats
 from budgeted_kernels import gathering, selection
 from budgeted_kernels.nodes import CHUNK, unpack_nodes
 from budgeted_kernels.projection import PROJECTED_FIELDS
-from budgeted_kernels.selection import BIN_SHIFT, BINS, FIRST_BIN, GROUP
+from budgeted_kernels.selection import BINS, GROUP
 
-_BIN_EDGES = ((FIRST_BIN + np.arange(BINS, dtype=np.int32)) << BIN_SHIFT).view(np.float32)
 _RANK_SHARE = 0.25  # of the workspace, at most
 _PROJECTED_SHARE = 0.4  # set aside when the size of a cut is not known beforehand
 _MOST_CHUNKS = 1 << 22  # keeps candidates' numbers inside int32
@@ -23,7 +22,7 @@ _MOST_CHUNKS = 1 << 22  # keeps candidates' numbers inside int32
 
 @dataclass(frozen=True, eq=False)
 class _Ranking:
-    """A batch's nodes with their priorities, good for every c from `floor` up."""
+    """A batch's nodes with their priorities, good for every threshold from `floor` up."""
 
     batch: Batch
     floor: float
@@ -60,7 +59,6 @@ class Scheduler:
     def __init__(self, pool: Pool, space: Workspace) -> None:
         self._pool, self._space, self._device = pool, space, space.device
         self._last: _Ranking | None = None
-        self._chunks_per_splat: dict[bool, float] = {}  # a first guess, by whether occlusion is used
 
     @property
     def batch_chunks(self) -> int:
@@ -70,37 +68,32 @@ class Scheduler:
     def forget(self) -> None:
         self._last = None
 
-    def fit(self, views: Sequence[VisiblePages], c: float, budget: int) -> float:
-        """The least detail value, from c up, beyond which these views together never draw more than the budget."""
-        occluded = views[0].view.occlusion is not None
-        chunks = max(budget * self._chunks_per_splat.get(occluded, 4 / CHUNK) / len(views), 16)
-        while True:
-            floor = max(pages.finest_within(chunks, c) for pages in views)
-            sizes = self._cut_sizes(views, floor)
-            over = np.flatnonzero((sizes[1:] > budget) & (floor <= _BIN_EDGES))
-            if len(over) or (floor == c and sizes[0] > budget):
-                above = over[-1] + 1 if len(over) else np.searchsorted(_BIN_EDGES, floor, "right")
-                fitted = float(_BIN_EDGES[min(above, BINS - 1)])
-                needed = sum(pages.chunk_count(fitted) for pages in views)
-                self._chunks_per_splat[occluded] = max(1.2 * needed / budget, 3 / CHUNK)
-                return fitted
-            if floor == c:
-                return c
-            chunks *= min(max(1.3 * budget / max(sizes[0], 1), 1.4), 4)
+    def cut_sizes(self, views: Sequence[VisiblePages], floor: float) -> tuple[np.ndarray, np.ndarray]:
+        """All nodes, and merged ones, in these views' cuts at each of `THRESHOLDS`. Only right from `floor` up."""
+        changes = self._space.array("changes", (2 * self._device.workers, BINS + 1), np.int32)
+        changes.fill(0)
+        for pages in views:
+            for ranking in self._rankings(pages, floor):
+                self._device.launch(
+                    selection.count_by_threshold, ranking.groups, *ranking.arguments, changes, grain=512
+                )
+        totals = self._device.download(changes).reshape(-1, 2, BINS + 1).sum(axis=0, dtype=np.int32)
+        original, merged = np.cumsum(totals[:, :0:-1], axis=1)[:, ::-1]
+        return original + merged, merged
 
-    def count(self, pages: VisiblePages, c: float) -> int:
-        return int(self._cut_sizes([pages], c)[0])
+    def count(self, pages: VisiblePages, threshold: float) -> int:
+        return sum(len(cut) for _, cut, _ in self._cuts(pages, threshold, None))
 
     def project(
-        self, pages: VisiblePages, c: float, thinning: Thinning | None = None, colour_by_level: bool = False
+        self, pages: VisiblePages, threshold: float, thinning: Thinning | None = None, colour_by_level: bool = False
     ) -> DeviceArray:
         """Rows of `budgeted_kernels.projection`, valid until the next call."""
         projected, count = None, 0
         stride = thinning.total / thinning.kept if thinning else 1.0
-        for ranking, cut, is_whole in self._cuts(pages, c, thinning):
+        for ranking, cut, is_whole in self._cuts(pages, threshold, thinning):
             if projected is None:
                 room = _PROJECTED_SHARE * self._space.limit / (4 * PROJECTED_FIELDS)
-                rows = len(cut) if is_whole else int(min(room, pages.chunk_count(c) * CHUNK))
+                rows = len(cut) if is_whole else int(min(room, pages.chunk_count(threshold) * CHUNK))
                 projected = self._space.array("projected", (rows, PROJECTED_FIELDS), np.float32)
             if count + len(cut) > len(projected):
                 raise OverLimitError(int((count + len(cut)) * 4 * PROJECTED_FIELDS / _PROJECTED_SHARE))
@@ -114,7 +107,7 @@ class Scheduler:
                 ranking.views,
                 ranking.priorities,
                 ranking.ceilings,
-                float(c),
+                float(threshold),
                 stride,
                 int(colour_by_level),
                 projected[count:],
@@ -123,11 +116,11 @@ class Scheduler:
         assert projected is not None
         return projected[:count]
 
-    def unpack(self, pages: VisiblePages, c: float) -> list[Splats]:
+    def unpack(self, pages: VisiblePages, threshold: float) -> list[Splats]:
         """The cut of each instance, in its capture's own coordinates."""
         device, xp, instances = self._device, self._device.xp, pages.view.instances
         parts = [[Splats.empty(0, instance.tree.info.sh_degree)] for instance in instances]
-        for ranking, cut, _ in self._cuts(pages, c, None):
+        for ranking, cut, _ in self._cuts(pages, threshold, None):
             owners, places = ranking.chunk_views[cut // CHUNK], ranking.slots[cut // CHUNK] * CHUNK + cut % CHUNK
             for index in np.unique(ranking.batch.instances).tolist():
                 own = places[owners == index]
@@ -137,12 +130,12 @@ class Scheduler:
         return [Splats.concatenate(part) for part in parts]
 
     def _cuts(
-        self, pages: VisiblePages, c: float, thinning: Thinning | None
+        self, pages: VisiblePages, threshold: float, thinning: Thinning | None
     ) -> Iterator[tuple[_Ranking, DeviceArray, bool]]:
         device, xp, listed = self._device, self._device.xp, 0
-        for ranking in self._rankings(pages, c):
+        for ranking in self._rankings(pages, threshold):
             ends = self._space.array("ends", ranking.groups, np.int32)
-            arguments = *ranking.arguments, float(c), ends
+            arguments = *ranking.arguments, float(threshold), ends
             device.launch(selection.list_cut, ranking.groups, *arguments, xp.empty(0, np.int32), grain=1024)
             xp.cumsum(ends, out=ends)
             cut = self._space.array("cut", int(ends[-1]) if len(ends) else 0, np.int32)
@@ -153,17 +146,6 @@ class Scheduler:
                 picks = xp.arange(first, end, dtype=np.int64) * thinning.total // thinning.kept - listed
                 listed, cut = listed + len(cut), cut[picks]
             yield ranking, cut, ranking is self._last
-
-    def _cut_sizes(self, views: Sequence[VisiblePages], floor: float) -> np.ndarray:
-        """The size of the cut at `floor`, then at each bin edge; those under `floor` mean nothing."""
-        changes = self._space.array("changes", (self._device.workers, BINS + 1), np.int32)
-        changes.fill(0)
-        for pages in views:
-            for ranking in self._rankings(pages, floor):
-                arguments = *ranking.arguments, float(floor), changes
-                self._device.launch(selection.count_by_detail, ranking.groups, *arguments, grain=512)
-        totals = self._device.download(changes).sum(axis=0, dtype=np.int64)
-        return np.r_[totals[0], np.cumsum(totals[:0:-1])[::-1]]
 
     def _rankings(self, pages: VisiblePages, floor: float) -> Iterator[_Ranking]:
         if self._last and self._last.batch.view is pages.view and self._last.floor <= floor:

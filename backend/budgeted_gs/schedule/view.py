@@ -17,8 +17,8 @@ from budgeted_kernels.moments import EXTENT
 DILATION = 0.3  # px²
 ANTIALIASED_DILATION = 0.1  # what Mip-Splatting and the trainers that follow it use
 JACOBIAN_MARGIN = 0.15  # of the frame
-BLEND_BAND = 1.08  # a parent fades into its children while its priority rises by this factor
-ERROR_AT_UNIT_C = 0.1  # pixels of switch size at c = 1 in a `merge` tree: hard to tell from exact
+BLEND_BAND = 1.1  # a parent fades into its children while its priority rises by this factor
+_MERGE_GAIN = 10  # a `merge` tree's sizes are errors and the paper's are extents; this lets them share a threshold
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +27,7 @@ class Occlusion:
 
     pyramid: DeviceArray  # (texels, 4)
     levels: np.ndarray  # (levels, 3): first texel, width, height
+    coverage: float  # the mean alpha
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,18 +44,22 @@ class View:
     @cached_property
     def rows(self) -> np.ndarray:
         rows = np.zeros((len(self.instances), culling.VIEW_FIELDS), np.float32)
-        rows[:] = self._camera_row()
+        rows[:] = self.camera_row()
         first_crop = 0
         for row, instance in zip(rows, self.instances, strict=True):
             self._place(row, instance)
             _put(row, culling.CROPS, first_crop, first_crop := first_crop + len(instance.crops))
         return rows
 
+    @property
+    def covered_pixels(self) -> float:
+        return self.camera.width * self.camera.height * max(self.occlusion.coverage if self.occlusion else 1, 1e-3)
+
     @cached_property
     def crops(self) -> np.ndarray:
         return crop_rows([crop for instance in self.instances for crop in instance.crops])
 
-    def _camera_row(self) -> np.ndarray:
+    def camera_row(self) -> np.ndarray:
         camera, row = self.camera, np.zeros(culling.VIEW_FIELDS)
         perspective = camera.model == "perspective"
         _put(row, projection.FOCAL, camera.fx, camera.fy)
@@ -96,7 +101,7 @@ class View:
         row[projection.DILATION], row[culling.STRETCH] = dilation * self.pixel_scale**2, stretches[0]
         is_paper = tree.method == "paper"
         pixels = math.sqrt(camera.fx * camera.fy * stretches[0] * max(stretches[1], 1e-6 * stretches[0]))
-        row[culling.SIZE_GAIN] = pixels / (1 if is_paper else ERROR_AT_UNIT_C)
+        row[culling.SIZE_GAIN] = pixels * (1 if is_paper else _MERGE_GAIN)
         row[culling.GROUP_DISTANCE] = is_paper
         row[culling.BLEND_START] = 1 / BLEND_BAND if self.blend_levels and not is_paper else 1
         if self.occlusion and not is_paper:

@@ -73,7 +73,7 @@ class _Remainder:
             cpu_device().launch(find_cropped, len(splats), splats.positions, self.crops, removed)
             if self.is_floater:
                 removed |= self.is_floater(splats.positions)
-            kept += np.count_nonzero(~removed)
+            kept += int(np.count_nonzero(~removed))
             yield splats[~removed]
         if not kept:
             raise NothingLeftError
