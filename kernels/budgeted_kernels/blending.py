@@ -79,15 +79,19 @@ def composite(pixel: Pixel, alpha: Real, rgb: tuple[Real, Real, Real], depth: Re
     return after, r, g, b, where(before > MEDIAN, depth, median)
 
 
-def write_pixel(pixel: Pixel, occlusion: Int, white: Real, rgba: Array, depth: Array, row: Int, column: Int) -> None:
-    """`white` is 1 for a float image and 255 for bytes."""
+def finished(pixel: Pixel, occlusion: Int, white: Real) -> Pixel:
+    """With alpha in place of transmittance. `white` is 1 for a float image and 255 for bytes."""
     left, r, g, b, median = pixel
     alpha = 1.0 - magnitude(left)
     if white > 1.0:
         r, g, b, alpha = to_byte(r), to_byte(g), to_byte(b), to_byte(alpha)
-    rgba[row, column, 0], rgba[row, column, 1] = as_element(rgba, r), as_element(rgba, g)
-    rgba[row, column, 2], rgba[row, column, 3] = as_element(rgba, b), as_element(rgba, alpha)
-    depth[row, column] = INFINITY if left > MEDIAN and occlusion == 0 else median
+    return alpha, r, g, b, where((left > MEDIAN) & (occlusion == 0), INFINITY, median)
+
+
+def write_pixel(pixel: Pixel, rgba: Array, depth: Array, row: Int, column: Int) -> None:
+    rgba[row, column, 0], rgba[row, column, 1] = as_element(rgba, pixel[1]), as_element(rgba, pixel[2])
+    rgba[row, column, 2], rgba[row, column, 3] = as_element(rgba, pixel[3]), as_element(rgba, pixel[0])
+    depth[row, column] = pixel[4]
 
 
 def to_byte(x: Real) -> Real:

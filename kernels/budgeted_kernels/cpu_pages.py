@@ -37,7 +37,7 @@ def bound_pages(work: Work, boxes: Array, views: Array, v: Int, gains: Array) ->
 def count_prefixes(
     work: Work, gains: Array, chunk_starts: Array, ceilings: Array, threshold: Real, counts: Array
 ) -> None:
-    """How many chunks of each page can be reached at threshold. `ceilings` is the size of each chunk's largest parent."""
+    """How many chunks of each page a threshold reaches. `ceilings` is the size of each chunk's largest parent."""
     for page in each(work):
         chunk = chunk_starts[page]
         if gains[page] > 0.0:

@@ -5,11 +5,13 @@ blocks that it touches and whose rays are still going.
 """
 
 from budgeted_kernels.blending import (
+    Pixel,
     cell_range,
     composite,
     depth_key,
     falloff,
     falloff_terms,
+    finished,
     splat_alpha,
     tile_columns,
     tile_rows,
@@ -163,6 +165,19 @@ def touched_blocks(state: Array, projected: Array, s: Int, left: Int, top: Int, 
     return blocks
 
 
+def load_block(state: Array, at: Int) -> Pixel:
+    r, g, b = load(state, at + STRIP), load(state, at + 2 * STRIP), load(state, at + 3 * STRIP)
+    return load(state, at + TRANSMITTANCE), r, g, b, load(state, at + 4 * STRIP)
+
+
+def store_block(state: Array, at: Int, pixel: Pixel) -> None:
+    store(state, at + TRANSMITTANCE, pixel[0])
+    store(state, at + STRIP, pixel[1])
+    store(state, at + 2 * STRIP, pixel[2])
+    store(state, at + 3 * STRIP, pixel[3])
+    store(state, at + 4 * STRIP, pixel[4])
+
+
 def blend_splat(state: Array, projected: Array, s: Int, blocks: Int, occlusion: Int) -> Int:
     """Returns the mask of blocks whose last ray ended."""
     x, y, opacity, depth = projected[s, X], projected[s, Y], projected[s, OPACITY], projected[s, DEPTH]
@@ -174,20 +189,9 @@ def blend_splat(state: Array, projected: Array, s: Int, blocks: Int, occlusion: 
         at = block * BLOCK_FLOATS
         alpha = splat_alpha(terms, opacity, load(state, at + PIXEL_X) - x, load(state, at + PIXEL_Y) - y)
         alpha = where(depth < load(state, at + STOP), alpha, 0.0)
-        pixel = (
-            load(state, at),
-            load(state, at + STRIP),
-            load(state, at + 2 * STRIP),
-            load(state, at + 3 * STRIP),
-            load(state, at + 4 * STRIP),
-        )
-        transmittance, r, g, b, median = composite(pixel, alpha, rgb, depth, occlusion)
-        store(state, at, transmittance)
-        store(state, at + STRIP, r)
-        store(state, at + 2 * STRIP, g)
-        store(state, at + 3 * STRIP, b)
-        store(state, at + 4 * STRIP, median)
-        ended |= i64(mask_bits(transmittance > 0.0) == 0) << block
+        pixel = composite(load_block(state, at), alpha, rgb, depth, occlusion)
+        store_block(state, at, pixel)
+        ended |= i64(mask_bits(pixel[0] > 0.0) == 0) << block
     return ended
 
 
@@ -221,9 +225,11 @@ def blend_tiles(
             alive &= ~blend_splat(state, projected, s, blocks, occlusion)
             if alive == 0:
                 break
-        for place in range(TILE_PIXELS):
-            row, column, at = pixel_of(place)
-            if top + row < area[3] and left + column < area[2]:
+        for at in range(0, BLOCKS * BLOCK_FLOATS, BLOCK_FLOATS):
+            store_block(state, at, finished(load_block(state, at), occlusion, white))
+        for row in range(min(TILE, area[3] - top)):
+            for column in range(min(TILE, area[2] - left)):
+                at = pixel_of(row * TILE + column)[2]
                 pixel = (
                     state[at],
                     state[at + STRIP],
@@ -231,7 +237,7 @@ def blend_tiles(
                     state[at + 3 * STRIP],
                     state[at + 4 * STRIP],
                 )
-                write_pixel(pixel, occlusion, white, rgba, depth, top + row, left + column)
+                write_pixel(pixel, rgba, depth, top + row, left + column)
 
 
 def scattered(item: Int, count: Int) -> Int:

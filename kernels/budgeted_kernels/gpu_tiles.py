@@ -4,6 +4,7 @@ from budgeted_kernels.blending import (
     composite,
     depth_key,
     falloff_terms,
+    finished,
     splat_alpha,
     tile_columns,
     tile_rows,
@@ -118,5 +119,5 @@ def blend_tiles(
                     if pixel[0] <= enough:
                         break
         if inside:
-            write_pixel(pixel, occlusion, white, rgba, depth, row, column)
+            write_pixel(finished(pixel, occlusion, white), rgba, depth, row, column)
         team_sync()

@@ -7,7 +7,7 @@ meaning.
 Kernels in files named `cpu_*` run only on the CPU, and those in `gpu_*` only on a GPU.
 To mean the same on both targets, a kernel:
 
-- allocates nothing, and takes only C-contiguous arrays and int or float scalars (which arrive as 32 bits);
+- allocates nothing, and takes only C-contiguous arrays, which must not overlap, and int or float scalars (which arrive as 32 bits);
 - casts with `f32` and `i32` before it mixes integers and floats. Float literals are float32;
 - keeps integers inside int32, and never changes a variable's type;
 - avoids `math`, `abs`, `in`, chained comparisons, keyword arguments, C keywords as names, and names containing
@@ -57,6 +57,11 @@ def strips(count: Int) -> Iterable[Int]:
     return range(count)
 
 
+def strip_width() -> Int:
+    """`STRIP` on the CPU, and 1 on a GPU."""
+    return STRIP
+
+
 def member() -> Int:
     return 0
 
@@ -98,6 +103,30 @@ def store(array: Array, index: Int, value: Real) -> None:
     array[index] = value
 
 
+def strip_of(x: Real) -> Real:
+    """A strip with `x` in every place."""
+    return x
+
+
+def strip_from(first: Int) -> Int:
+    """A strip of consecutive integers."""
+    return first
+
+
+def pick(strip: Real, place: Int) -> Real:
+    return strip
+
+
+def gather(array: Array, indices: Int) -> Real:
+    """Reads a flat float32 array at a strip of indices."""
+    return array[indices]
+
+
+def word_at(chunks: Array, slot: Int, word: Int, lane: Int) -> Int:
+    """Reads a 3-D int32 array. `lane` may be a strip of consecutive integers."""
+    return chunks[slot, word, lane]
+
+
 def where(condition: Mask, chosen: Real, otherwise: Real) -> Real:
     """Strip-wise."""
     return chosen if condition else otherwise
@@ -129,6 +158,7 @@ def exp2(x: Real) -> Real:
 
 
 def log2(x: Real) -> Real:
+    """Strip-wise, good to 1e-6, for positive x."""
     return np.log2(x)
 
 
@@ -137,23 +167,13 @@ def floor(x: Real) -> Real:
 
 
 def float_bits(x: Real) -> Int:
+    """Strip-wise."""
     return f32(x).view(i32)
 
 
 def bits_float(bits: Int) -> Real:
+    """Strip-wise."""
     return i32(bits).view(f32)
-
-
-# The CPU only.
-
-
-def angle(y: Real, x: Real) -> Real:
-    return np.arctan2(y, x)
-
-
-def strip_of(x: Real) -> Real:
-    """A strip with `x` in every place."""
-    return x
 
 
 def strip_sum(strip: Real) -> Real:
@@ -167,6 +187,17 @@ def mask_bits(mask: Mask) -> Int:
 
 def trailing_zeros(bits: Int) -> Int:
     return (bits & -bits).bit_length() - 1
+
+
+def count_ones(bits: Int) -> Int:
+    return bits.bit_count()
+
+
+# The CPU only.
+
+
+def angle(y: Real, x: Real) -> Real:
+    return np.arctan2(y, x)
 
 
 def prefetch(table: Array, row: Int) -> None:

@@ -1,4 +1,4 @@
-"""A tree node, packed into 32-bit words. A chunk holds `CHUNK` nodes word by word: `chunks[slot, word, lane]`.
+"""A tree node, packed into 32-bit words. A chunk holds `CHUNK` nodes word by word: `word_at(chunks, slot, word, lane)`.
 
 docs/factree.md specifies the layout.
 """
@@ -18,6 +18,8 @@ from budgeted_kernels.language import (
     i32,
     maximum,
     sqrt,
+    where,
+    word_at,
 )
 
 CHUNK = 256
@@ -58,7 +60,7 @@ def magnitude_of(code: Int) -> Real:
 
 def unbounded(code: Int) -> Real:
     """For sizes and reaches, where the largest code stands for anything larger."""
-    return INFINITY if code == LARGEST_CODE else magnitude_of(code)
+    return where(code == LARGEST_CODE, INFINITY, magnitude_of(code))
 
 
 def low(word: Int) -> Int:
@@ -82,12 +84,20 @@ def rounded(x: Real, largest: Real) -> Int:
 
 
 def node_position(chunks: Array, slot: Int, lane: Int) -> tuple[Real, Real, Real]:
-    return bits_float(chunks[slot, 0, lane]), bits_float(chunks[slot, 1, lane]), bits_float(chunks[slot, 2, lane])
+    return (
+        bits_float(word_at(chunks, slot, 0, lane)),
+        bits_float(word_at(chunks, slot, 1, lane)),
+        bits_float(word_at(chunks, slot, 2, lane)),
+    )
 
 
 def node_scales(chunks: Array, slot: Int, lane: Int) -> tuple[Real, Real, Real]:
-    word = chunks[slot, SCALE_Y_Z, lane]
-    return magnitude_of(high(chunks[slot, PARENT_SCALE_X, lane])), magnitude_of(low(word)), magnitude_of(high(word))
+    word = word_at(chunks, slot, SCALE_Y_Z, lane)
+    return (
+        magnitude_of(high(word_at(chunks, slot, PARENT_SCALE_X, lane))),
+        magnitude_of(low(word)),
+        magnitude_of(high(word)),
+    )
 
 
 def node_largest_scale(chunks: Array, slot: Int, lane: Int) -> Real:
@@ -96,30 +106,38 @@ def node_largest_scale(chunks: Array, slot: Int, lane: Int) -> Real:
 
 
 def node_rotation(chunks: Array, slot: Int, lane: Int) -> tuple[Real, Real, Real, Real]:
-    wx, yz = chunks[slot, ROTATION_W_X, lane], chunks[slot, ROTATION_Y_Z, lane]
+    wx, yz = word_at(chunks, slot, ROTATION_W_X, lane), word_at(chunks, slot, ROTATION_Y_Z, lane)
     step = 1.0 / ROTATION_STEPS
     return signed(low(wx)) * step, signed(high(wx)) * step, signed(low(yz)) * step, signed(high(yz)) * step
 
 
 def node_opacities(chunks: Array, slot: Int, lane: Int) -> tuple[Real, Real, Real]:
     """Opacity when the node is much larger than a pixel, about one, and much smaller."""
-    word = chunks[slot, DILATED_OPACITIES, lane]
-    return magnitude_of(low(chunks[slot, OPACITY_RED, lane])), magnitude_of(low(word)), magnitude_of(high(word))
+    word = word_at(chunks, slot, DILATED_OPACITIES, lane)
+    return (
+        magnitude_of(low(word_at(chunks, slot, OPACITY_RED, lane))),
+        magnitude_of(low(word)),
+        magnitude_of(high(word)),
+    )
 
 
 def node_dc(chunks: Array, slot: Int, lane: Int) -> tuple[Real, Real, Real]:
-    word = chunks[slot, GREEN_BLUE, lane]
+    word = word_at(chunks, slot, GREEN_BLUE, lane)
     step = 1.0 / DC_STEPS
-    return signed(high(chunks[slot, OPACITY_RED, lane])) * step, signed(low(word)) * step, signed(high(word)) * step
+    return (
+        signed(high(word_at(chunks, slot, OPACITY_RED, lane))) * step,
+        signed(low(word)) * step,
+        signed(high(word)) * step,
+    )
 
 
 def node_sh_step(chunks: Array, slot: Int, lane: Int) -> Real:
-    return magnitude_of(low(chunks[slot, SH_START, lane]))
+    return magnitude_of(low(word_at(chunks, slot, SH_START, lane)))
 
 
 def node_sh_byte(chunks: Array, slot: Int, lane: Int, index: Int) -> Real:
     """Higher coefficient `index // 3`, channel `index % 3`, in steps."""
-    byte = (chunks[slot, SH_START + ((index + 2) >> 2), lane] >> (8 * ((index + 2) & 3))) & 0xFF
+    byte = (word_at(chunks, slot, SH_START + ((index + 2) >> 2), lane) >> (8 * ((index + 2) & 3))) & 0xFF
     return f32((byte ^ 0x80) - 0x80)
 
 
@@ -134,7 +152,7 @@ def unpack_nodes(
         w, x, y, z = node_rotation(chunks, slot, lane)
         unit = 1.0 / sqrt(maximum(w * w + x * x + y * y + z * z, 1e-12))
         wxyz[i, 0], wxyz[i, 1], wxyz[i, 2], wxyz[i, 3] = w * unit, x * unit, y * unit, z * unit
-        opacities[i] = magnitude_of(low(chunks[slot, OPACITY_RED, lane]))
+        opacities[i] = magnitude_of(low(word_at(chunks, slot, OPACITY_RED, lane)))
         sh[i, 0, 0], sh[i, 0, 1], sh[i, 0, 2] = node_dc(chunks, slot, lane)
         for k in range(3 * (i32(sh.shape[1]) - 1)):
             sh[i, 1 + k // 3, k % 3] = node_sh_step(chunks, slot, lane) * node_sh_byte(chunks, slot, lane, k)

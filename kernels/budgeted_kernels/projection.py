@@ -1,6 +1,6 @@
 """From a 3-D Gaussian to the 2-D one that rasterizers blend, with gsplat's conventions."""
 
-from budgeted_kernels.language import Array, Int, Real, clamp, dot, log2, maximum, sqrt
+from budgeted_kernels.language import Array, Int, Real, clamp, dot, log2, maximum, sqrt, where
 
 ALPHA_MIN = 1.0 / 255.0
 TWO_LN_2 = 1.3862943611198906
@@ -44,7 +44,7 @@ def to_camera(views: Array, v: Int, px: Real, py: Real, pz: Real) -> tuple[Real,
 
 
 def foreshortening(views: Array, v: Int, z: Real) -> Real:
-    return 1.0 / z if views[v, PERSPECTIVE] > 0.0 else 1.0
+    return where(views[v, PERSPECTIVE] > 0.0, 1.0 / z, 1.0)
 
 
 def to_pixel(views: Array, v: Int, axis: Int, slope: Real) -> Real:

@@ -99,6 +99,8 @@ template <typename To, typename From> To reinterpreted(From from) {
 }
 inline int __float_as_int(float x) { return reinterpreted<int>(x); }
 inline float __int_as_float(int x) { return reinterpreted<float>(x); }
+inline int __ffs(int bits) { return __builtin_ffs(bits); }
+inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
 template <typename T> T atomicAdd(T* cell, T amount) { return std::exchange(*cell, *cell + amount); }
 template <typename A, typename B> auto min(A a, B b) { return b < a ? b : a; }
 template <typename A, typename B> auto max(A a, B b) { return b > a ? b : a; }

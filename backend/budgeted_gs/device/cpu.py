@@ -15,8 +15,9 @@ import numba
 import numpy as np
 import platformdirs
 import psutil
+from numba.core.compiler import Compiler
 
-from budgeted_gs.device import simd
+from budgeted_gs.device import simd, strips
 from budgeted_gs.device.base import Kernel, kernel_arguments
 from budgeted_gs.device.retarget import fingerprint, retarget
 from budgeted_kernels import language
@@ -90,6 +91,14 @@ class CpuDevice:
         """Nothing is cached."""
 
 
+class _UnaliasedCompiler(Compiler):
+    """Tells LLVM that a kernel's arrays do not overlap, so that it can keep their values in registers."""
+
+    def define_pipelines(self) -> Any:
+        self.state.flags.noalias = True
+        return super().define_pipelines()
+
+
 def _strips(count: int) -> Iterable[int]:
     return range(0, count, language.STRIP)
 
@@ -110,12 +119,14 @@ def _compile_kernel(kernel: Kernel) -> Any:
     with _compiling:
         users_folder, config.CACHE_DIR = config.CACHE_DIR, config.CACHE_DIR or str(_kernel_cache())
         try:
-            return numba.njit(copy, cache=True, **_OPTIONS)
+            return numba.njit(copy, cache=True, pipeline_class=_UnaliasedCompiler, **_OPTIONS)
         finally:
             config.CACHE_DIR = users_folder
 
 
 @cache
 def _kernel_cache() -> Path:
-    compiler = hashlib.sha256(Path(simd.__file__).read_bytes() + repr(sorted(_OPTIONS)).encode()).hexdigest()[:12]
+    compiler = hashlib.sha256(
+        b"".join(Path(file).read_bytes() for file in (__file__, simd.__file__, strips.__file__))
+    ).hexdigest()[:12]
     return platformdirs.user_cache_path("budgeted-gs-kernels", appauthor=False) / compiler

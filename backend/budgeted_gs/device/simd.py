@@ -1,55 +1,21 @@
-"""The kernel language's builtins for Numba, with strips as LLVM vectors.
+"""The kernel language's builtins for Numba, as LLVM intrinsics."""
 
-Explicit vectors keep the hot loops vectorised whatever LLVM's cost model thinks. LLVM maps a strip to one AVX-512
-register, two AVX2 ones or four NEON ones.
-"""
-
-import operator
 from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import intrinsic
 
+from budgeted_gs.device.strips import BOOLS, FAST_MATH, FLOAT, FLOATS, INT, INTS, StripType, stripwise, widen
 from budgeted_kernels import language
 from budgeted_kernels.language import STRIP
 
-_FLOAT, _INT = ir.FloatType(), ir.IntType(32)
-_FLAGS = ("contract", "nsz")
-# Minimax fit of 2^x on 0..1, highest power first.
+_LONG = ir.IntType(64)
+# Fits on 0..1, highest power first: of 2^x, and of log2(1 + x) / x.
 _EXP2_POLYNOMIAL = (0.013426684, 0.052242474, 0.24128021, 0.69304484, 1.0)
-
-
-class StripType(types.Type):
-    def __init__(self, bits: int) -> None:
-        super().__init__(f"strip{bits}")
-        self.bits = bits
-
-
-@register_model(StripType)
-class _StripModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, strip: StripType) -> None:
-        super().__init__(manager, strip, ir.VectorType(_FLOAT if strip.bits == 32 else ir.IntType(1), STRIP))
-
-
-FLOATS, BOOLS = StripType(32), StripType(1)
-
-
-def _widen(builder: Any, value: Any) -> Any:
-    if isinstance(value.type, ir.VectorType):
-        return value
-    blank = ir.Constant(ir.VectorType(value.type, STRIP), ir.Undefined)
-    first = builder.insert_element(blank, value, _INT(0))
-    return builder.shuffle_vector(first, blank, ir.Constant(ir.VectorType(_INT, STRIP), None))
-
-
-def _aligned(builder: Any, values: Any) -> list[Any]:
-    """Widens scalars if any of the values is a strip."""
-    if any(isinstance(value.type, ir.VectorType) for value in values):
-        return [_widen(builder, value) for value in values]
-    return list(values)
+_LOG2_POLYNOMIAL = (0.015127427, -0.078156636, 0.19238309, -0.32461518, 0.47311298, -0.72051546, 1.442664)
 
 
 def _like(value: Any, element: Any, number: float | None = None) -> Any:
@@ -59,118 +25,157 @@ def _like(value: Any, element: Any, number: float | None = None) -> Any:
     return kind if number is None else ir.Constant(kind, [element(number)] * STRIP if wide else number)
 
 
-def _llvm(builder: Any, name: str, value: Any) -> Any:
-    suffix = f"v{STRIP}f32" if isinstance(value.type, ir.VectorType) else "f32"
-    signature = ir.FunctionType(value.type, [value.type])
-    return builder.call(cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.{suffix}"), [value])
+def _call(builder: Any, name: str, result: Any, *values: Any, **options: Any) -> Any:
+    signature = ir.FunctionType(result, [value.type for value in values])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), values, **options)
 
 
-def _define_operator(function: Any, operand: StripType, result: StripType, emit: Callable[..., Any]) -> None:
-    scalar = types.float32 if operand == FLOATS else types.boolean
-    pairs = (operand, operand), (operand, scalar), (scalar, operand)
-    type_callable(function)(lambda context: lambda a, b: result if (a, b) in pairs else None)
-    for pair in pairs:
-        lower_builtin(function, *pair)(lambda context, builder, _, values: emit(builder, *_aligned(builder, values)))
+def _llvm(builder: Any, name: str, x: Any) -> Any:
+    return _call(builder, f"llvm.{name}.{f'v{STRIP}' if isinstance(x.type, ir.VectorType) else ''}f32", x.type, x)
 
 
-for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
-    for _function in (getattr(operator, _name), getattr(operator, f"i{_name}")):
-        _define_operator(_function, FLOATS, FLOATS, lambda b, x, y, op=_instruction: getattr(b, op)(x, y, flags=_FLAGS))
-for _function, _symbol in {operator.lt: "<", operator.le: "<=", operator.gt: ">", operator.ge: ">="}.items():
-    _define_operator(_function, FLOATS, BOOLS, lambda b, x, y, op=_symbol: b.fcmp_ordered(op, x, y))
-_define_operator(operator.and_, BOOLS, BOOLS, lambda b, x, y: b.and_(x, y))
-type_callable(operator.neg)(lambda context: lambda a: FLOATS if a == FLOATS else None)
-lower_builtin(operator.neg, FLOATS)(lambda context, builder, _, values: builder.fneg(values[0]))
+def _polynomial(builder: Any, coefficients: tuple[float, ...], x: Any) -> Any:
+    total = _like(x, FLOAT, coefficients[0])
+    for coefficient in coefficients[1:]:
+        total = builder.fadd(builder.fmul(total, x, flags=FAST_MATH), _like(x, FLOAT, coefficient), flags=FAST_MATH)
+    return total
 
 
-def _stripwise(emit: Callable[..., Any], *operands: Any) -> Any:
-    """The signature and code of an intrinsic. Any other float type is a typing error, which keeps float64 out."""
-    if not all(operand in (FLOATS, BOOLS, types.float32, types.boolean) for operand in operands):
-        return None
-    result = FLOATS if any(isinstance(operand, StripType) for operand in operands) else types.float32
-    return result(*operands), lambda context, builder, _, values: emit(builder, *_aligned(builder, values))
-
-
-def _emit_exp2(builder: Any, x: Any) -> Any:
-    lowest = _like(x, _FLOAT, -100.0)  # far from denormals, which are slow
+def _exp2(builder: Any, x: Any) -> Any:
+    lowest = _like(x, FLOAT, -100.0)  # far from denormals, which are slow
     x = builder.select(builder.fcmp_ordered(">", x, lowest), x, lowest)
     whole = _llvm(builder, "floor", x)
-    fraction = builder.fsub(x, whole)
-    power = _like(x, _FLOAT, _EXP2_POLYNOMIAL[0])
-    for coefficient in _EXP2_POLYNOMIAL[1:]:
-        power = builder.fadd(builder.fmul(power, fraction, flags=_FLAGS), _like(x, _FLOAT, coefficient), flags=_FLAGS)
-    exponent = builder.shl(builder.fptosi(whole, _like(x, _INT)), _like(x, _INT, 23))
+    power = _polynomial(builder, _EXP2_POLYNOMIAL, builder.fsub(x, whole))
+    exponent = builder.shl(builder.fptosi(whole, _like(x, INT)), _like(x, INT, 23))
     return builder.bitcast(builder.add(builder.bitcast(power, exponent.type), exponent), x.type)
 
 
-def _emit_sum(builder: Any, strip: Any) -> Any:
-    signature = ir.FunctionType(_FLOAT, [_FLOAT, strip.type])
-    reduce = cgutils.get_or_insert_function(builder.module, signature, f"llvm.vector.reduce.fadd.v{STRIP}f32")
-    return builder.call(reduce, [_FLOAT(-0.0), strip], fastmath=("reassoc",))
+def _log2(builder: Any, x: Any) -> Any:
+    bits = builder.sub(builder.bitcast(x, _like(x, INT)), _like(x, INT, 127 << 23))
+    whole = builder.sitofp(builder.ashr(bits, _like(x, INT, 23)), x.type)
+    mantissa = builder.sitofp(builder.and_(bits, _like(x, INT, 0x7FFFFF)), x.type)
+    fraction = builder.fmul(mantissa, _like(x, FLOAT, 2.0**-23))
+    return builder.fadd(builder.fmul(_polynomial(builder, _LOG2_POLYNOMIAL, fraction), fraction), whole)
 
 
-def _unary(emit: Callable[..., Any]) -> Any:
-    return intrinsic(lambda typing, x: _stripwise(emit, x))
+def _unary(kind: StripType, result: StripType, emit: Callable[..., Any]) -> Any:
+    return intrinsic(lambda typing, x: stripwise(result, [kind], [x], emit))
 
 
 def _extreme(symbol: str) -> Any:
-    return intrinsic(
-        lambda typing, x, y: _stripwise(lambda b, p, q: b.select(b.fcmp_ordered(symbol, p, q), p, q), x, y)
-    )
+    def emit(builder: Any, x: Any, y: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(symbol, x, y), x, y)
 
-
-def _strip_pointer(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, values[0]).data
-    return builder.bitcast(builder.gep(data, [values[1]]), ir.VectorType(_FLOAT, STRIP).as_pointer())
-
-
-@intrinsic
-def _load(typing: Any, array: Any, index: Any) -> Any:
-    return FLOATS(array, types.intp), lambda c, b, s, v: b.load(_strip_pointer(c, b, s, v), align=4)
-
-
-@intrinsic
-def _store(typing: Any, array: Any, index: Any, value: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(_widen(builder, values[2]), _strip_pointer(context, builder, signature, values), align=4)
-
-    return (types.void(array, types.intp, value), emit) if value in (FLOATS, types.float32) else None
-
-
-@intrinsic
-def _prefetch(typing: Any, table: Any, row: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        array = context.make_array(table)(context, builder, values[0])
-        start = builder.gep(array.data, [builder.mul(values[1], builder.extract_value(array.shape, 1))])
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT, _INT, _INT])
-        call = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(call, [builder.bitcast(start, cgutils.voidptr_t), _INT(0), _INT(3), _INT(1)])
-
-    return types.void(table, types.intp), emit
+    return intrinsic(lambda typing, x, y: stripwise(FLOATS, [FLOATS, FLOATS], [x, y], emit))
 
 
 def _conversion(source: Any, result: Any, emit: Callable[..., Any]) -> Any:
     return intrinsic(lambda typing, x: (result(source), lambda context, builder, _, values: emit(builder, values[0])))
 
 
+def _address(context: Any, builder: Any, array_type: Any, array: Any, *indices: Any) -> Any:
+    """Of an element, or of the start of a row. Unlike Numba's own indexing, it spends nothing on negative indices."""
+    parts, offset = context.make_array(array_type)(context, builder, array), _LONG(0)
+    for axis, extent in enumerate(cgutils.unpack_tuple(builder, parts.shape)):
+        offset = builder.add(builder.mul(offset, extent), indices[axis] if axis < len(indices) else _LONG(0))
+    return builder.gep(parts.data, [offset])
+
+
+def _strip_at(builder: Any, address: Any, element: Any) -> Any:
+    return builder.bitcast(address, ir.VectorType(element, STRIP).as_pointer())
+
+
+@intrinsic
+def _where(typing: Any, mask: Any, x: Any, y: Any) -> Any:
+    kind = FLOATS if FLOATS.accepts(x) else INTS
+    return stripwise(kind, [BOOLS, kind, kind], [mask, x, y], ir.IRBuilder.select)
+
+
+@intrinsic
+def _load(typing: Any, array: Any, index: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_strip_at(builder, _address(context, builder, array, *values), FLOAT), align=4)
+
+    return FLOATS(array, types.intp), emit
+
+
+@intrinsic
+def _store(typing: Any, array: Any, index: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = _address(context, builder, array, *values[:2])
+        builder.store(widen(builder, values[2]), _strip_at(builder, address, FLOAT), align=4)
+
+    return (types.void(array, types.intp, value), emit) if FLOATS.accepts(value) else None
+
+
+@intrinsic
+def _gather(typing: Any, array: Any, indices: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        strip = ir.Constant(ir.VectorType(FLOAT, STRIP), ir.Undefined)
+        for place in map(INT, range(STRIP)):
+            index = builder.zext(builder.extract_element(values[1], place), _LONG)
+            strip = builder.insert_element(
+                strip, builder.load(_address(context, builder, array, values[0], index)), place
+            )
+        return strip
+
+    return FLOATS(array, INTS), emit
+
+
+@intrinsic
+def _word_at(typing: Any, chunks: Any, slot: Any, word: Any, lane: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        if lane != INTS:
+            return builder.load(_address(context, builder, chunks, *values))
+        first = builder.zext(builder.extract_element(values[3], INT(0)), _LONG)
+        return builder.load(_strip_at(builder, _address(context, builder, chunks, *values[:3], first), INT), align=4)
+
+    return INTS(chunks, types.intp, types.intp, INTS) if lane == INTS else types.int32(chunks, *[types.intp] * 3), emit
+
+
+@intrinsic
+def _pick(typing: Any, strip: Any, place: Any) -> Any:
+    return strip.scalar(strip, types.int32), lambda context, builder, _, values: builder.extract_element(*values)
+
+
+@intrinsic
+def _prefetch(typing: Any, table: Any, row: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        start = builder.bitcast(_address(context, builder, table, *values), cgutils.voidptr_t)
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), start, INT(0), INT(3), INT(1))
+
+    return types.void(table, types.intp), emit
+
+
+def _sum(builder: Any, strip: Any) -> Any:
+    return _call(builder, f"llvm.vector.reduce.fadd.v{STRIP}f32", FLOAT, FLOAT(-0.0), strip, fastmath=("reassoc",))
+
+
+def _counting_from(builder: Any, first: Any) -> Any:
+    return builder.add(widen(builder, first), ir.Constant(ir.VectorType(INT, STRIP), list(map(INT, range(STRIP)))))
+
+
 INTRINSICS = {
     language.load: _load,
     language.store: _store,
+    language.gather: _gather,
+    language.word_at: _word_at,
+    language.pick: _pick,
     language.prefetch: _prefetch,
-    language.where: intrinsic(lambda typing, mask, x, y: _stripwise(ir.IRBuilder.select, mask, x, y)),
+    language.where: _where,
     language.minimum: _extreme("<"),
     language.maximum: _extreme(">"),
-    language.magnitude: _unary(lambda b, x: _llvm(b, "fabs", x)),
-    language.sqrt: _unary(lambda b, x: _llvm(b, "sqrt", x)),
-    language.floor: _unary(lambda b, x: _llvm(b, "floor", x)),
-    language.log2: _unary(lambda b, x: _llvm(b, "log2", x)),
-    language.exp2: _unary(_emit_exp2),
-    language.float_bits: _conversion(types.float32, types.int32, lambda b, x: b.bitcast(x, _INT)),
-    language.bits_float: _conversion(types.int32, types.float32, lambda b, x: b.bitcast(x, _FLOAT)),
-    language.strip_of: _conversion(types.float32, FLOATS, _widen),
-    language.strip_sum: _conversion(FLOATS, types.float32, _emit_sum),
-    language.mask_bits: _conversion(
-        BOOLS, types.int64, lambda b, x: b.zext(b.bitcast(x, ir.IntType(STRIP)), ir.IntType(64))
-    ),
+    language.magnitude: _unary(FLOATS, FLOATS, lambda b, x: _llvm(b, "fabs", x)),
+    language.sqrt: _unary(FLOATS, FLOATS, lambda b, x: _llvm(b, "sqrt", x)),
+    language.floor: _unary(FLOATS, FLOATS, lambda b, x: _llvm(b, "floor", x)),
+    language.log2: _unary(FLOATS, FLOATS, _log2),
+    language.exp2: _unary(FLOATS, FLOATS, _exp2),
+    language.float_bits: _unary(FLOATS, INTS, lambda b, x: b.bitcast(x, _like(x, INT))),
+    language.bits_float: _unary(INTS, FLOATS, lambda b, x: b.bitcast(x, _like(x, FLOAT))),
+    language.strip_of: _conversion(types.float32, FLOATS, widen),
+    language.strip_from: _conversion(types.int32, INTS, _counting_from),
+    language.strip_sum: _conversion(FLOATS, types.float32, _sum),
+    language.mask_bits: _conversion(BOOLS, types.int64, lambda b, x: b.zext(b.bitcast(x, ir.IntType(STRIP)), _LONG)),
+    language.count_ones: _conversion(types.int64, types.int64, ir.IRBuilder.ctpop),
     language.trailing_zeros: _conversion(types.int64, types.int64, lambda b, x: b.cttz(x, ir.IntType(1)(1))),
 }

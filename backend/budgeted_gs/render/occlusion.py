@@ -12,7 +12,7 @@ from budgeted_gs.schedule.detail import DetailSearch
 from budgeted_gs.schedule.pages import VisiblePages
 from budgeted_gs.schedule.scheduler import Scheduler
 from budgeted_gs.schedule.view import Occlusion, View
-from budgeted_kernels import culling
+from budgeted_kernels import occlusion
 
 SPLATS = 20_000
 PIXELS = 192 * 108
@@ -32,13 +32,14 @@ def find_occlusion(
     depth = space.array("occlusion depth", (height, width), np.float32)
     rasterizer.draw(projected, Target(Region(0, 0, width, height), rgba, depth, occlusion=True), space)
 
-    levels = [(0, width, height)]
+    levels = [(occlusion.FIRST_TEXEL, width, height)]
     while len(levels) < 2 or width * height > 1:
         first, width, height = levels[-1][0] + width * height, (width + 1) // 2, (height + 1) // 2
         levels.append((first, width, height))
     table = np.array(levels, np.int32)
-    pyramid, on_device = device.xp.empty((levels[-1][0] + 1, 4), np.float32), device.upload(table)
-    device.launch(culling.start_pyramid, depth.size, rgba, depth, pyramid, grain=PIXELS)
+    pyramid, on_device = device.xp.empty((levels[-1][0] + 1) * occlusion.QUAD, np.float32), device.upload(table)
+    pyramid[: len(occlusion.LOOKUP_WEIGHTS)] = device.upload(np.array(occlusion.LOOKUP_WEIGHTS, np.float32))
+    device.launch(occlusion.start_pyramid, 4 * depth.size, rgba, depth, on_device, pyramid, grain=PIXELS)
     for level, (_, width, height) in enumerate(levels[1:], 1):
-        device.launch(culling.shrink_pyramid, width * height, pyramid, on_device, level, grain=PIXELS)
+        device.launch(occlusion.shrink_pyramid, 4 * width * height, on_device, level, pyramid, grain=PIXELS)
     return Occlusion(pyramid, table, float(rgba[..., 3].mean()))

@@ -17,8 +17,8 @@ from budgeted_kernels.nodes import CHUNK
 
 # The squared error that a merged node adds to a picture, in units of c times pixels. The second term stands for all
 # the merges beneath it. Fitted on views that no published figure uses.
-_NODE_ERRORS = 11.0 * np.square(THRESHOLDS, dtype=np.float64) + 12.0 * THRESHOLDS**1.1
-_THRESHOLD_PER_C = 2.5  # at most, so that a sparse picture does not spend all its error on a few blobs
+_NODE_ERRORS = 8.0 * np.square(THRESHOLDS, dtype=np.float64) + 6.5 * THRESHOLDS**1.1
+_THRESHOLD_PER_C = 4.0  # at most, so that a sparse picture does not spend all its error on a few blobs
 _FIRST_GUESS = 2000  # chunks
 
 

@@ -57,7 +57,7 @@ class Batch:
 
     @property
     def table(self) -> np.ndarray:
-        """The `pages` of `budgeted_kernels.selection`."""
+        """The `pages` of `budgeted_kernels.ranking`."""
         counts = np.minimum(self.nodes, self.chunk_counts * CHUNK)
         return np.column_stack([self.instances, self.starts[:-1] * CHUNK, counts, self.uppers]).astype(np.int32)
 

@@ -13,6 +13,7 @@ from budgeted_gs.splats import Splats
 from budgeted_kernels import gathering, selection
 from budgeted_kernels.nodes import CHUNK, unpack_nodes
 from budgeted_kernels.projection import PROJECTED_FIELDS
+from budgeted_kernels.ranking import rank_pages
 from budgeted_kernels.selection import BINS, GROUP
 
 _RANK_SHARE = 0.25  # of the workspace, at most
@@ -166,7 +167,7 @@ class Scheduler:
         priorities, ceilings = self._space.array("ranks", (2, batch.chunk_count * CHUNK), np.float32)
         tables = map(device.upload, (slots, batch.chunk_instances, view.rows))
         ranking = _Ranking(batch, floor, next(tables), next(tables), next(tables), priorities, ceilings)
-        pyramid = view.occlusion.pyramid if view.occlusion else device.xp.empty((0, 4), np.float32)
+        pyramid = view.occlusion.pyramid if view.occlusion else device.xp.empty(0, np.float32)
         levels = view.occlusion.levels if view.occlusion else np.empty((0, 3), np.int32)
         arguments = (
             device.upload(batch.table),
@@ -182,5 +183,5 @@ class Scheduler:
         )
         _, firsts, counts = np.unique(batch.depths, return_index=True, return_counts=True)
         for first, count in zip(firsts, counts, strict=True):
-            device.launch(selection.rank_pages, count, first, *arguments, grain=4)
+            device.launch(rank_pages, count, first, *arguments, grain=4)
         return ranking

@@ -25,7 +25,7 @@ _MERGE_GAIN = 10  # a `merge` tree's sizes are errors and the paper's are extent
 class Occlusion:
     """The depths behind which a coarse pass found things hidden, with coarser levels for larger nodes."""
 
-    pyramid: DeviceArray  # (texels, 4)
+    pyramid: DeviceArray  # see `budgeted_kernels.occlusion`
     levels: np.ndarray  # (levels, 3): first texel, width, height
     coverage: float  # the mean alpha
 
