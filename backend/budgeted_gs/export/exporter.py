@@ -1,19 +1,28 @@
-"""From a tree and a list of budgets to tier files."""
+"""From a tree and a list of budgets to tier files and their report."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from budgeted_gs.errors import BudgetedError, FileError
+from budgeted_gs.camera import Camera
+from budgeted_gs.export.cuts import count_in_cuts
+from budgeted_gs.export.goals import Goal, goals_of
+from budgeted_gs.export.judge import Verdict
+from budgeted_gs.export.maker import TierMaker, effort_of
 from budgeted_gs.export.options import CutBudget, ExportOptions
+from budgeted_gs.export.output import Output
+from budgeted_gs.export.regions import Regions
+from budgeted_gs.export.report import write_report
 from budgeted_gs.export.result import Export, Tier
-from budgeted_gs.formats.ply import write_ply
-from budgeted_gs.progress import Progress, silent
-from budgeted_gs.tree.coarsen import coarsest
+from budgeted_gs.export.spool import Spool, spool_in
+from budgeted_gs.export.workshop import Draft
+from budgeted_gs.progress import Progress, silent, span
+from budgeted_gs.splats import Capture
 from budgeted_gs.tree.factree import Tree
+
+_CURVE_POINTS = 5
 
 
 def export_tiers(
@@ -24,23 +33,105 @@ def export_tiers(
     *,
     progress: Progress = silent,
 ) -> Export:
-    options, tiers = options or ExportOptions(), []
-    row = 4 * (14 + 3 * (tree.info.sh_degree + 1) ** 2)
-    units = {"%": tree.info.splats / 100, "": 1, "k": 1e3, "m": 1e6, "mb": 1e6 / row}
-    counts = {}
-    for budget in map(str, budgets):
-        if not (match := re.fullmatch(r"(\d+\.?\d*) *(%|k|m|mb|)", budget.lower())):
-            raise BudgetedError(f"{budget!r} is not a budget")
-        path = Path(directory) / f"{options.name}-{budget.replace('%', 'pct')}.ply"
-        if path.exists() and any(map(path.samefile, [tree.path, *options.sources])):
-            raise FileError(path, "is the source, which is never replaced")
-        if path.exists() and not options.overwrite:
-            raise FileError(path, "already exists")
-        counts[path] = budget, max(1, int(float(match[1]) * units[match[2]]) - 32 * (match[2] == "mb"))
-    for path, (budget, count) in counts.items():
-        progress("Exporting", len(tiers) / len(counts))
-        splats = coarsest(tree, count)
-        excess = np.maximum(splats.opacities, 1)
-        splats = replace(splats, opacities=splats.opacities / excess, scales=splats.scales * excess[:, None] ** 0.35)
-        tiers.append(Tier(budget, path, len(splats), write_ply(path, splats, tree.info), splats.sh_degree))
-    return Export(tiers)
+    """Writes one tier for each budget: "25%", "500k", "200MB", "30dB" or a `CutBudget`.
+
+    Files that must not be replaced are refused before any work starts. A failure leaves only finished tiers.
+    """
+    options, directory = options or ExportOptions(), Path(directory)
+    goals, output = goals_of(budgets, tree.info.splats), Output(directory, tree, options)
+    output.check([output.path(goal.label) for goal in goals])
+    with spool_in(directory) as spool:
+        return _Exporter(tree, options, output, spool).run(goals, progress)
+
+
+class _Exporter:
+    def __init__(self, tree: Tree, options: ExportOptions, output: Output, spool: Spool) -> None:
+        self._tree, self._options, self._output, self._spool = tree, options, output, spool
+        self._tiers: dict[str, Tier] = {}
+        self._verdicts: dict[str, Verdict] = {}
+        self._notes: list[str] = []
+        self._curve: list[tuple[int, float]] = []
+
+    def run(self, goals: list[Goal], progress: Progress) -> Export:
+        regions = Regions(self._tree, self._options, self._spool, span(progress, 0, 0.02))
+        goals = [self._counted(goal, regions, span(progress, 0.02, 0.02)) for goal in goals]
+        # With no cameras given, a cut's tier is made for the cut's own cameras, and so apart from the others.
+        groups: dict[tuple[Camera, ...], list[Goal]] = {}
+        for goal in goals:
+            groups.setdefault(tuple(self._options.cameras or (goal.cut.cameras if goal.cut else ())), []).append(goal)
+        origins = []
+        for index, (cameras, group) in enumerate(groups.items()):
+            maker, share = TierMaker(regions, cameras, self._options, self._spool), 0.98 / len(groups)
+            self._make(maker, group, span(progress, 0.02 + share * index, 0.02 + share * (index + 1)))
+            origins.append(maker.origin)
+        report = self._output.report_path() if self._options.report else None
+        export = Export([self._tiers[goal.label] for goal in goals], report, self._notes, self._curve)
+        if report:
+            summary = (
+                f"{self._tree.info.splats:,} splats, {self._options.preset} preset, {self._options.method} method. Each"
+                f" written file is measured against the full capture, on views {' or '.join(dict.fromkeys(origins))}"
+                " that nothing was fitted to."
+            )
+            write_report(report, self._options.name, summary, export, [self._verdicts[goal.label] for goal in goals])
+        progress("Done", 1)
+        return export
+
+    def _counted(self, goal: Goal, regions: Regions, progress: Progress) -> Goal:
+        if not goal.cut:
+            return goal
+        count = count_in_cuts(self._tree, goal.cut, regions.sample.positions, self._options.rasterizer, progress)
+        return replace(goal, amount=count)
+
+    def _make(self, maker: TierMaker, goals: list[Goal], progress: Progress) -> None:
+        total, report = self._tree.info.splats, self._options.report
+        counts = [min(int(goal.amount), total) if goal.kind == "count" else total // 10 for goal in goals]
+        curve = _curve_counts(counts, total) if report and not self._curve else []
+        # Rough costs, in splats drawn. Pixels cost about as much as the constant added for each picture.
+        effort, regions = effort_of(self._options), maker.region_count
+        costs = [effort.views * 1.5 * (total + regions * 1e6) + 25 * total]
+        for goal, count in zip(goals, counts, strict=True):
+            refining = effort.steps * 3 * (count + regions * 2e5) * (count < total) * (1 + (goal.kind != "count"))
+            costs.append(refining + (80 * count + 3e7 if report else 10 * count))
+        costs.append(60 * sum(curve) + 1e7 * len(curve))
+        steps = [span(progress, end - cost, end) for cost, end in zip(*_shares(costs), strict=True)]
+
+        if report or any(goal.kind != "count" or goal.amount < total for goal in goals):
+            maker.survey([int(goal.amount) for goal in goals if goal.kind == "count"] + curve, steps[0])
+        for goal, step in zip(goals, steps[1:], strict=False):
+            self._write(maker, goal, self._tier(maker, goal, span(step, 0, 0.9)), span(step, 0.9, 1))
+        for index, count in enumerate(curve):
+            steps[-1]("Measuring the quality curve", index / len(curve))
+            self._curve.append((count, maker.judge.psnr(maker.unrefined(count, silent))))
+
+    def _tier(self, maker: TierMaker, goal: Goal, progress: Progress) -> Capture:
+        if goal.kind == "bytes":
+            return maker.of_size(int(goal.amount), self._output, progress)
+        if goal.kind == "quality":
+            return maker.of_quality(goal.amount, self._output, progress)
+        return maker.of_count(int(goal.amount), progress)
+
+    def _write(self, maker: TierMaker, goal: Goal, capture: Capture, progress: Progress) -> None:
+        path, info = self._output.path(goal.label), capture.info
+        progress("Writing", 0)
+        self._output.check([path])
+        size, is_refined = self._output.write(capture, path), isinstance(capture, Draft) and capture.is_refined
+        tier = Tier(goal.budget, path, info.splats, size, info.sh_degree, is_refined)
+        if capture is self._tree and goal.amount != info.splats:
+            self._notes.append(f"The tier for {goal.budget} is the whole capture")
+        if self._options.report:
+            progress("Measuring", 0.3)
+            verdict = self._verdicts[goal.label] = maker.judge.verdict(*self._output.read_back(path))
+            tier = replace(tier, psnr=verdict.psnr, ssim=verdict.ssim)
+        self._tiers[goal.label] = tier
+
+
+def _curve_counts(counts: list[int], total: int) -> list[int]:
+    most = min(2 * max(counts), total // 2)
+    ladder = np.geomspace(max(min(min(counts) / 2, most / 16), 1), max(most, 1), _CURVE_POINTS)
+    return sorted({int(count) for count in ladder if count < total})
+
+
+def _shares(costs: list[float]) -> tuple[list[float], list[float]]:
+    """Each cost's share of the whole, and where it ends."""
+    shares = np.array(costs) / sum(costs)
+    return shares.tolist(), shares.cumsum().tolist()

@@ -61,5 +61,7 @@ class ExportOptions:
             raise BudgetedError("The up direction must not be zero")
         if self.transform is not None and np.linalg.matrix_rank(np.asarray(self.transform)[:3, :3]) < 3:
             raise BudgetedError("The transform flattens the capture, so it cannot be baked in")
+        if self.transform is not None and not np.allclose(np.asarray(self.transform)[3], [0, 0, 0, 1]):
+            raise BudgetedError("The last row of the transform is not 0 0 0 1; is the matrix transposed?")
         if self.doubles and self.format != "ply":
             raise BudgetedError(f"Only PLY holds positions as doubles, not {self.format}")

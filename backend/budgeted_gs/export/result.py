@@ -22,7 +22,9 @@ class Export:
     tiers: list[Tier]
     report: Path | None = None  # the HTML page; its JSON lies beside it
     notes: list[str] = field(default_factory=list)
+    curve: list[tuple[int, float]] = field(default_factory=list)  # splats and PSNR, without refinement
 
     def as_json(self) -> dict[str, Any]:
         tiers = [{**asdict(tier), "path": str(tier.path)} for tier in self.tiers]
-        return {"tiers": tiers, "report": self.report and str(self.report), "notes": self.notes}
+        curve = [{"splats": splats, "psnr": psnr} for splats, psnr in self.curve]
+        return {"tiers": tiers, "report": self.report and str(self.report), "notes": self.notes, "curve": curve}

@@ -1,0 +1,127 @@
+"""`budgeted-gs export`."""
+
+import argparse
+import re
+from pathlib import Path
+
+import numpy as np
+
+from budgeted_gs.budget import parse_budget
+from budgeted_gs.cli import options
+from budgeted_gs.cli.terminal import Outcome, size_text, table
+from budgeted_gs.errors import BudgetedError
+from budgeted_gs.export.options import FORMATS, METHODS, PRESETS
+from budgeted_gs.progress import Progress, span
+
+_CUT = "cut"
+_AXES = {
+    f"{sign}{name}": tuple(float(f"{sign}1") * np.eye(3)[axis]) for axis, name in enumerate("xyz") for sign in "+-"
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_input(parser)
+    about = "25%%, 500k, 200MB, 30dB, or cut for what --cameras draw at --c; give one for each tier"
+    parser.add_argument(
+        "--budget", type=options.checked(_budget), action="append", required=True, metavar="B", help=about
+    )
+    parser.add_argument("-o", "--output", type=options.path, required=True, metavar="DIR", help="where the tiers go")
+    add_view_arguments(parser)
+    parser.add_argument("--preset", type=str.lower, choices=PRESETS, default="standard", help="(default: standard)")
+    about = "score and theta are the paper's plain pruning (default: merge)"
+    parser.add_argument("--method", type=str.lower, choices=METHODS, default="merge", help=about)
+    about = "lod is one streamed set, with a level for each tier (default: ply)"
+    parser.add_argument("--format", type=str.lower, choices=FORMATS, default="ply", help=about)
+    parser.add_argument("--c", type=options.detail, default=1.0, help="detail, for --budget cut (default: 1)")
+    about = "12 or 16 numbers, row by row: a transform to bake in"
+    parser.add_argument("--transform", type=_matrix, metavar="MATRIX", help=about)
+    parser.add_argument("--doubles", action="store_true", help="write georeferenced positions as doubles")
+    parser.add_argument("--name", help="how the files' names start (default: the input's name)")
+    parser.add_argument("--overwrite", action="store_true", help="replace existing files, but never the input")
+    parser.add_argument("--no-report", dest="report", action="store_false", help="measure nothing")
+    options.add_device(parser)
+
+
+def add_view_arguments(parser: argparse.ArgumentParser) -> None:
+    about = "the views that matter: cameras.json, transforms.json or COLMAP (default: chosen from the capture)"
+    parser.add_argument("--cameras", type=options.path, metavar="FILE", help=about)
+    parser.add_argument("--up", type=_axis, metavar="AXIS", help="which way is up, as in --up=-y (default: guessed)")
+
+
+def run(arguments: argparse.Namespace, progress: Progress) -> Outcome:
+    from budgeted_gs.export import CutBudget, ExportOptions, export_tiers
+    from budgeted_gs.formats import open_capture
+    from budgeted_gs.formats.cameras import read_cameras
+    from budgeted_gs.tree.cache import cached_tree, load_tree
+    from budgeted_gs.tree.factree import SUFFIX
+
+    source = arguments.input
+    cameras = read_cameras(arguments.cameras) if arguments.cameras else []
+    if _CUT in arguments.budget and not cameras:
+        raise BudgetedError("--budget cut needs --cameras")
+    sources = [source] if source.suffix.lower() == SUFFIX else open_capture(source).files
+    built = 0.0 if (cached := cached_tree(source)) else 0.1
+    with cached or load_tree(source, progress=span(progress, 0, built)) as tree:
+        cameras = [camera.moved(-np.array(tree.info.origin)) for camera in cameras]
+        named = (
+            "preset",
+            "method",
+            "format",
+            "up",
+            "transform",
+            "doubles",
+            "overwrite",
+            "report",
+            "memory",
+            "rasterizer",
+        )
+        chosen = ExportOptions(
+            cameras=cameras,
+            name=_name_of(source) if arguments.name is None else arguments.name,
+            sources=[*sources, *filter(None, [arguments.cameras])],
+            **{name: getattr(arguments, name) for name in named},
+        )
+        budgets = [CutBudget(cameras, arguments.c, arguments.memory) if b == _CUT else b for b in arguments.budget]
+        export = export_tiers(tree, budgets, arguments.output, chosen, progress=span(progress, built, 1))
+        notes = [*tree.notes, *export.notes]
+    rows = [
+        (
+            tier.path,
+            f"{tier.splats:,} splats",
+            size_text(tier.bytes),
+            "" if tier.psnr is None else f"{tier.psnr:.2f} dB",
+        )
+        for tier in export.tiers
+    ]
+    lines = table(rows) + ([f"Report: {export.report}"] if export.report else [])
+    return Outcome({**export.as_json(), "notes": notes}, lines, notes)
+
+
+def _name_of(source: Path) -> str:
+    """A streamed or loose SOG capture goes by its folder."""
+    source = source.absolute()
+    name = source.parent.name if source.suffix == ".json" else source.name if source.is_dir() else source.stem
+    return re.sub(r"[\\:\x00-\x1f]", "_", name.removesuffix(".compressed")) or "tier"
+
+
+def _budget(text: str) -> str:
+    if text.strip().lower() == _CUT:
+        return _CUT
+    parse_budget(text)
+    return text
+
+
+def _axis(text: str) -> tuple[float, ...]:
+    if (name := text.strip().lower().rjust(2, "+")) not in _AXES:
+        raise argparse.ArgumentTypeError(f"{text!r} is not one of {', '.join(_AXES)}")
+    return _AXES[name]
+
+
+def _matrix(text: str) -> np.ndarray:
+    try:
+        numbers = np.array(re.findall(r"[^\s,;\[\]()]+", text), np.float64)
+    except ValueError:
+        numbers = np.empty(0)
+    if len(numbers) not in (12, 16):
+        raise argparse.ArgumentTypeError("a transform is 12 or 16 numbers, row by row")
+    return np.r_[numbers, 0, 0, 0, 1][:16].reshape(4, 4)

@@ -1,0 +1,72 @@
+"""Turning a tier into standard splats, with an object's transform and colour baked in."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from budgeted_gs.device import cpu_device
+from budgeted_gs.export.viewpoints import sphere_points
+from budgeted_gs.fit.rows import splats_of
+from budgeted_gs.splats import SH_DC, Capture, CaptureInfo, Splats
+from budgeted_gs.tree.ordering import splat_rows
+from budgeted_kernels import harmonics
+from budgeted_kernels.fit.tiers import cap_opacities, transform_shapes
+
+
+@dataclass(frozen=True, eq=False)
+class Baked:
+    """A `Capture`."""
+
+    source: Capture
+    transform: np.ndarray | None = None
+    colour_matrix: np.ndarray | None = None
+    name: str = "tier"
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def info(self) -> CaptureInfo:
+        """The world's coordinates have no georeference."""
+        info = self.source.info
+        if self.transform is None:
+            return info
+        up = None if info.up is None else self.transform[:3, :3] @ info.up
+        return replace(
+            info, origin=(0.0, 0.0, 0.0), up=None if up is None else tuple((up / np.linalg.norm(up)).tolist())
+        )
+
+    def batches(self) -> Iterator[Splats]:
+        return map(self._bake, self.source.batches())
+
+    def _bake(self, splats: Splats) -> Splats:
+        rows = splat_rows(splats)
+        cpu_device().launch(cap_opacities, len(rows), rows)
+        if self.transform is not None:
+            linear, shift = self.transform[:3, :3], self.transform[:3, 3]
+            cpu_device().launch(transform_shapes, len(rows), rows, np.ascontiguousarray(linear, np.float32))
+            sh = sh_transform(linear, splats.sh_degree).astype(np.float32) @ splats.sh
+            splats = replace(splats_of(rows), positions=splats.positions @ linear.T + shift, sh=sh)
+        else:
+            splats = splats_of(rows)
+        if self.colour_matrix is not None:
+            sh = splats.sh @ self.colour_matrix.T
+            sh[:, 0] += 0.5 * (self.colour_matrix.sum(axis=1) - 1) / SH_DC
+            splats = replace(splats, sh=sh)
+        return splats
+
+
+def sh_transform(linear: np.ndarray, degree: int) -> np.ndarray:
+    """The matrix that gives SH the same colour from each direction once that has been mapped by `linear`.
+
+    It is exact for turns, mirrors and even scales. An uneven scale warps the sphere, and gets the least-squares fit.
+    """
+    after = sphere_points(256)
+    before = after @ np.linalg.inv(linear).T
+    before /= np.linalg.norm(before, axis=1, keepdims=True)
+    return np.linalg.lstsq(_basis(after, degree), _basis(before, degree))[0]
+
+
+def _basis(directions: np.ndarray, degree: int) -> np.ndarray:
+    bands = harmonics.band_1, harmonics.band_2, harmonics.band_3
+    terms = [term for band in bands[:degree] for term in band(*directions.T)]
+    return np.column_stack([np.full(len(directions), SH_DC), *terms])

@@ -1,0 +1,75 @@
+"""Measuring a tier against the full capture, on views that nothing is fitted to."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from budgeted_gs.camera import Camera
+from budgeted_gs.device import Device
+from budgeted_gs.export.options import ExportOptions
+from budgeted_gs.export.spool import Spool
+from budgeted_gs.fit.losses import ssim
+from budgeted_gs.metrics import psnr
+from budgeted_gs.render.renderer import Renderer
+from budgeted_gs.scene import FrameRequest, Instance
+from budgeted_gs.splats import Capture
+from budgeted_gs.tree.build import build_tree
+from budgeted_gs.tree.factree import Tree
+
+CROP = 320, 240
+_LEAST_COVERED = 0.02  # an empty view is perfect in any tier, and says nothing
+
+
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    psnr: float
+    ssim: float
+    crops: list[tuple[np.ndarray, np.ndarray]]  # the capture and the tier: a typical view, then the worst
+
+
+class Judge:
+    """Tiers are drawn as any capture is, through a tree, so that one of any size is measured in bounded memory."""
+
+    def __init__(self, tree: Tree, cameras: Sequence[Camera], options: ExportOptions, device: Device, spool: Spool):
+        self._options, self._device, self._spool = options, device, spool
+        self._grade = np.eye(3) if options.colour_matrix is None else options.colour_matrix
+        images = list(self._render(Instance(tree, colour_matrix=self._grade), cameras))
+        covered = [index for index, image in enumerate(images) if image[..., 3].mean() > 255 * _LEAST_COVERED]
+        self.cameras = [cameras[index] for index in covered or range(len(images))]
+        self._references = [images[index] for index in covered or range(len(images))]
+
+    def psnr(self, capture: Capture, placement: np.ndarray | None = None) -> float:
+        return float(np.mean(list(map(psnr, self._pictures(capture, placement), self._references))))
+
+    def verdict(self, capture: Capture, placement: np.ndarray | None = None) -> Verdict:
+        pairs = list(zip(self._references, self._pictures(capture, placement), strict=True))
+        scores = [psnr(*pair) for pair in pairs]
+        ranked = np.argsort(scores)
+        crops = [_busiest_crop(*pairs[index]) for index in dict.fromkeys([ranked[len(ranked) // 2], ranked[0]])]
+        return Verdict(float(np.mean(scores)), float(np.mean([ssim(*pair) for pair in pairs])), crops)
+
+    def _pictures(self, capture: Capture, placement: np.ndarray | None) -> list[np.ndarray]:
+        """A written file has its colour baked in, and comes with the `placement` that puts it back on the capture."""
+        with (
+            self._spool.scratch_folder() as folder,
+            build_tree(capture, folder / "tier.factree", device=self._device) as tree,
+        ):
+            instance = Instance(tree, colour_matrix=self._grade) if placement is None else Instance(tree, placement)
+            return list(self._render(instance, self.cameras))
+
+    def _render(self, instance: Instance, cameras: Sequence[Camera]) -> Iterator[np.ndarray]:
+        renderer = Renderer(self._options.rasterizer, self._options.memory)
+        for camera in cameras:
+            yield renderer.render(FrameRequest(camera, [instance], c=0), dtype=np.uint8).rgba
+
+
+def _busiest_crop(reference: np.ndarray, image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where the two differ most."""
+    error = np.square(reference[..., :3].astype(np.float32) - image[..., :3]).sum(axis=2)
+    width, height = CROP
+    tops, lefts = (
+        range(0, max(side - size, 0) + 1, size // 4) for side, size in zip(error.shape, CROP[::-1], strict=True)
+    )
+    window = max((np.s_[y : y + height, x : x + width] for y in tops for x in lefts), key=lambda at: error[at].sum())
+    return reference[window][..., :3].copy(), image[window][..., :3].copy()

@@ -1,0 +1,147 @@
+"""The tier that meets a count, a size or a quality, for one set of views."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from budgeted_gs.camera import Camera
+from budgeted_gs.errors import BudgetedError
+from budgeted_gs.export.judge import Judge
+from budgeted_gs.export.options import ExportOptions
+from budgeted_gs.export.output import Output
+from budgeted_gs.export.regions import Regions
+from budgeted_gs.export.search import search
+from budgeted_gs.export.spool import Spool
+from budgeted_gs.export.viewpoints import Viewpoints
+from budgeted_gs.export.views import choose_views
+from budgeted_gs.export.workshop import Draft, Workshop
+from budgeted_gs.progress import Progress, span
+from budgeted_gs.render.renderer import Renderer
+from budgeted_gs.splats import Capture
+
+
+class Effort(NamedTuple):
+    views: int  # for each region
+    steps: int
+
+
+EFFORTS = {"quick": Effort(64, 0), "standard": Effort(150, 900), "best": Effort(300, 3600)}
+_SIZE_AIM = math.log(0.982), 0.0  # of a size over its budget
+_QUALITY_MARGIN = 0.3  # dB above a quality budget that count as meeting it
+_DB_PER_E_FOLD = 3.5
+
+
+class TierMaker:
+    def __init__(self, regions: Regions, cameras: Sequence[Camera], options: ExportOptions, spool: Spool) -> None:
+        self._regions, self._cameras, self._options, self._spool = regions, cameras, options, spool
+        self._tree, self._device, self._effort = regions.tree, regions.painter.device, effort_of(options)
+        self._workshop = Workshop(regions, options.method, spool)
+        self.region_count, self.origin = len(regions), ""
+
+    def survey(self, counts: Iterable[int], progress: Progress) -> None:
+        """Comes first. `counts` are those that will be asked for, as far as they are known."""
+        options, views = self._options, self._effort.views
+        progress("Choosing views", 0)
+        up = None if options.up is None else np.asarray(options.up, np.float64)
+        viewpoints = Viewpoints(self._tree, self._regions.sample, up, Renderer(options.rasterizer, options.memory))
+        total = round(views * max(1, len(self._regions) / 2))  # a view mostly spans a few regions
+        self.views = choose_views(viewpoints, self._cameras, total, span(progress, 0, 0.15))
+        self.origin = self.views.origin
+        del viewpoints
+        self._workshop.survey(self.views.guides, 5 * views // 4, self._effort.steps > 0, span(progress, 0.15, 0.85))
+        self._workshop.prepare((count for count in counts if count < self._tree.info.splats), span(progress, 0.85, 1))
+        self._workshop.release()
+
+    @cached_property
+    def judge(self) -> Judge:
+        return Judge(self._tree, self.views.held_out, self._options, self._device, self._spool)
+
+    def unrefined(self, count: int, progress: Progress, sh_degree: int | None = None) -> Capture:
+        info = self._tree.info
+        sh_degree = info.sh_degree if sh_degree is None else sh_degree
+        if count >= info.splats and sh_degree == info.sh_degree:
+            return self._tree
+        return self._workshop.draft(min(count, info.splats), progress).with_degree(sh_degree)
+
+    def of_count(self, count: int, progress: Progress, sh_degree: int | None = None) -> Capture:
+        draft = self.unrefined(count, span(progress, 0, 0), sh_degree)
+        if not isinstance(draft, Draft) or not self._effort.steps:
+            return draft
+        refined = self._workshop.refined(draft, self._effort.steps, span(progress, 0, 0.95))
+        progress("Checking the refinement", 0.95)
+        return refined if self.judge.psnr(refined) >= self.judge.psnr(draft) else draft
+
+    def of_size(self, size: int, output: Output, progress: Progress) -> Capture:
+        """With the SH degree whose unrefined tier of this size measures best."""
+
+        def excess(tier: Capture) -> float:
+            return math.log(output.size_of(tier, self._spool) / size)
+
+        def unrefined_excess(degree: int | None, count: int) -> float:
+            return excess(self.unrefined(count, choosing, degree))
+
+        total, choosing = self._tree.info.splats, span(progress, 0, 0)
+        counts: dict[int | None, int] = {}
+        for degree in range(self._tree.info.sh_degree, -1, -1) if output.can_choose_degree else [None]:
+            progress("Choosing the SH degree", 0)
+            guess = max(counts.values(), default=size // 250)
+            tried = search(partial(unrefined_excess, degree), (-0.006, 0), guess, total, 1, 8)
+            if fitting := [count for count, value in tried.items() if value <= 0]:
+                counts[degree] = max(fitting)
+            if total in fitting:
+                break
+        if not counts:
+            raise BudgetedError(f"A budget of {size:,} bytes is too small for a file of even one splat")
+        degree = next(iter(counts))
+        if len(counts) > 1:
+            degree = max(counts, key=lambda each: self.judge.psnr(self.unrefined(counts[each], choosing, each)))
+        # Refinement changes how well a tier compresses.
+        tiers, tried = self._search(excess, _SIZE_AIM, counts[degree], 1, degree, progress)
+        best = max((count for count, value in tried.items() if value <= 0), default=None)
+        return tiers[best] if best else self.unrefined(counts[degree], choosing, degree)
+
+    def of_quality(self, decibels: float, output: Output, progress: Progress) -> Capture:
+        def quality(tier: Capture) -> float:
+            with output.trial(tier, self._spool) as written:
+                return self.judge.psnr(*written)
+
+        def unrefined_quality(count: int) -> float:
+            return quality(self.unrefined(count, span(progress, 0, 0)))
+
+        total, aim = self._tree.info.splats, (decibels, decibels + _QUALITY_MARGIN)
+        rough = search(unrefined_quality, aim, total // 10, total, _DB_PER_E_FOLD, 8)
+        count = min((count for count, value in rough.items() if value >= decibels), default=total)
+        if self._effort.steps:
+            tiers, tried = self._search(quality, aim, count // 3, _DB_PER_E_FOLD, None, progress)
+            if (best := min((each for each, value in tried.items() if value >= decibels), default=total)) < count:
+                return tiers[best]
+        return self.unrefined(count, span(progress, 1, 1))
+
+    def _search(
+        self,
+        measure: Callable[[Capture], float],
+        aim: tuple[float, float],
+        start: int,
+        slope: float,
+        sh_degree: int | None,
+        progress: Progress,
+    ) -> tuple[dict[int, Capture], dict[int, float]]:
+        """Among finished tiers. Each try takes half of the progress that is left."""
+        tiers: dict[int, Capture] = {}
+
+        def attempt(count: int) -> float:
+            tiers[count] = self.of_count(
+                count, span(progress, 1 - 0.5 ** len(tiers), 1 - 0.5 ** (len(tiers) + 1)), sh_degree
+            )
+            return measure(tiers[count])
+
+        return tiers, search(attempt, aim, start, self._tree.info.splats, slope, 5)
+
+
+def effort_of(options: ExportOptions) -> Effort:
+    """The paper's methods are kept plain, as baselines."""
+    effort = EFFORTS[options.preset]
+    return effort if options.method == "merge" else effort._replace(steps=0)

@@ -1,0 +1,75 @@
+"""Merging splats down to any count, by the error that the views would see.
+
+Each splat's masses are scaled by its importance, and the tree's own kernel merges those. A hidden splat then leaves its
+partner as it was, so dropping is one kind of merge and has the same price.
+"""
+
+import numpy as np
+
+from budgeted_gs.device import Device, cpu_device
+from budgeted_gs.fit.rows import POSITION, curve_keys_of
+from budgeted_kernels import merging, moments
+from budgeted_kernels.fit.tiers import CARRIED, DILATED, EXPOSURE, SEEN_FIELDS, merged_rows
+from budgeted_kernels.merging import FAN_OUT, PAGE
+
+_LEAST_IMPORTANCE = 0.03  # of the typical: what no view saw is coarsened, not lost
+_SOFTENING = 0.85  # a finite set of views overstates how much importance varies
+
+
+class Merger:
+    """`seen` is rows of `budgeted_kernels.fit.tiers`. With none, all splats matter alike."""
+
+    def __init__(self, rows: np.ndarray, seen: np.ndarray | None, antialiased: bool, device: Device) -> None:
+        self._rows, self._antialiased, self._device = rows, antialiased, device
+        self._order = curve_keys_of(rows[POSITION], rows[POSITION]).argsort()
+        seen = np.zeros((len(rows), SEEN_FIELDS), np.float32) if seen is None else seen[self._order]
+        typical = float(np.sqrt(seen[:, EXPOSURE].mean(dtype=np.float64))) or 1.0
+        importance = np.maximum(np.sqrt(seen[:, EXPOSURE]) / typical, _LEAST_IMPORTANCE) ** _SOFTENING
+        was_seen = seen[:, EXPOSURE] > 0
+        dilation = seen[was_seen, DILATED] / seen[was_seen, EXPOSURE]
+        self._dilation_unit = float(np.median(dilation)) if len(dilation) else 0.0
+        relative = np.ones(len(rows), np.float32)
+        relative[was_seen] = np.minimum(dilation / (self._dilation_unit or 1), 100)
+        self._table, self._parents = self._merge(importance, relative)
+        made = len(rows) + np.flatnonzero(self._table[len(rows) :, moments.SIZE] > 0)
+        # A parent is never cheaper than its children and comes after them, so any prefix of this order is a whole cut.
+        self._merges = np.sort(self._table[made, moments.SIZE].view(np.int32).astype(np.int64) << 32 | made)
+        self._merges &= 0xFFFFFFFF
+        self._typical = typical if was_seen.any() else 0.0
+
+    @property
+    def costs(self) -> np.ndarray:
+        return self._typical * self._table[self._merges, moments.SIZE]
+
+    def take(self, count: int) -> np.ndarray:
+        inputs = len(self._rows)
+        exists = np.zeros(len(self._table) + 1, bool)  # the last stands for a root's missing parent
+        exists[:inputs] = exists[self._merges[: inputs - count]] = True
+        nodes = np.flatnonzero(exists[:-1] & ~exists[self._parents])
+        originals, merged = nodes[nodes < inputs], self._table[nodes[nodes >= inputs]]
+        rows = np.empty((len(nodes), self._rows.shape[1]), np.float32)
+        rows[: len(originals)] = self._rows[self._order[originals]]
+        cpu_device().launch(merged_rows, len(merged), merged, self._dilation_unit, rows[len(originals) :])
+        rows = rows[np.argsort(np.where(nodes < inputs, nodes, nodes - inputs) // PAGE, kind="stable")]  # for the cache
+        if len(rows) > count:  # fewer are wanted than there are pages
+            return Merger(rows, None, self._antialiased, self._device).take(count)
+        return rows
+
+    def _merge(self, importance: np.ndarray, dilation: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Every page of splats, down to one root."""
+        device, xp, inputs = self._device, self._device.xp, len(self._rows)
+        pages, fields = -(-inputs // PAGE), moments.SH + self._rows.shape[1] - moments.SPLAT_SH + 2
+        table, antialiased = xp.zeros((inputs + pages * PAGE, fields), np.float32), int(self._antialiased)
+        for start in range(0, inputs, 64 * PAGE):
+            block = np.s_[start : min(start + 64 * PAGE, inputs)]
+            carried = CARRIED * np.column_stack([importance[block], dilation[block]])
+            rows = device.upload(np.hstack([self._rows.take(self._order[block], axis=0), carried], dtype=np.float32))
+            device.launch(moments.splat_moments, len(rows), rows, antialiased, table[block])
+            table[block, moments.MASSES : moments.MASSES + 3] *= device.upload(importance[block, None])
+        parents, roots = xp.full(len(table), -1, np.int32), xp.empty(pages * PAGE // FAN_OUT, np.int32)
+        jitter = device.upload(1 + np.random.default_rng(0).random(merging.JITTER_FLOATS, np.float32) / 50)
+        planes = xp.zeros((device.team_rows(pages), merging.SCRATCH_FLOATS), np.float32)
+        lists = xp.empty((device.team_rows(pages), merging.LIST_INTS), np.int32)
+        arguments = table, inputs, xp.ones(pages, np.int32), 0, jitter, planes, lists, parents, roots
+        device.launch(merging.merge_pages, pages, *arguments, grain=1)
+        return device.download(table), device.download(parents)

@@ -1,0 +1,75 @@
+"""A capture in pieces that fit the target memory, each with a coarse stand-in for all the others."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from budgeted_gs.device import cpu_device
+from budgeted_gs.errors import BudgetedError
+from budgeted_gs.export.merging import Merger
+from budgeted_gs.export.options import ExportOptions
+from budgeted_gs.export.spool import Parked, Spool
+from budgeted_gs.export.views import WeightedView
+from budgeted_gs.fit.painter import painter_for
+from budgeted_gs.fit.rows import row_width, splats_of, with_degree
+from budgeted_gs.progress import Progress
+from budgeted_gs.tree.factree import Tree
+from budgeted_gs.tree.ordering import in_blocks, splat_rows
+
+MOST_SPLATS = 6_000_000  # in a region: more would need more views and steps than a preset has
+_LEAST_SPLATS = 20_000
+_FIXED_BYTES = 80_000_000  # pictures, and the blocks in which a tree is read
+_SURROUNDINGS = 0.4  # splats in the stand-ins of all regions together, for each splat in one
+_SAMPLE = 60_000
+
+
+def region_size(tree: Tree, memory: int) -> int:
+    """Merging holds a splat and two rows of moments. Fitting holds four rows, and the splat's place in the tiles."""
+    splat_bytes = 20 * row_width(tree.info.sh_degree) + 200
+    room = (memory - _FIXED_BYTES) // splat_bytes
+    if tree.info.splats <= min(room, MOST_SPLATS):
+        return tree.info.splats
+    if room < _LEAST_SPLATS:
+        least = -(-(_FIXED_BYTES + _LEAST_SPLATS * splat_bytes) // 1_000_000)
+        raise BudgetedError(f"A target memory of {memory // 1_000_000} MB is too small; an export needs {least} MB")
+    regions = -(-tree.info.splats // min(int(room / (1 + _SURROUNDINGS)), MOST_SPLATS))
+    return -(-tree.info.splats // regions)
+
+
+class Regions:
+    """Runs of the tree's splats, which follow a space-filling curve."""
+
+    def __init__(self, tree: Tree, options: ExportOptions, spool: Spool, progress: Progress) -> None:
+        self.painter = painter_for(options.rasterizer, tree.info.antialiased)
+        device, total = self.painter.device, tree.info.splats
+        size = region_size(tree, options.memory or min(device.free_memory(), cpu_device().free_memory()) // 2)
+        self.tree, self._size = tree, size
+        self.sizes = np.diff([*range(0, total, size), total])
+        self._samples: list[np.ndarray] = []
+        self._stand_ins: list[Parked] = []
+        for index, rows in enumerate(self):
+            progress("Reading", index / len(self))
+            self._samples.append(with_degree(rows[:: total // _SAMPLE + 1], 0).copy())
+            if len(self) > 1:
+                merger = Merger(with_degree(rows, 0), None, tree.info.antialiased, device)
+                self._stand_ins.append(spool.park(merger.take(1 + int(_SURROUNDINGS * len(rows) / len(self)))))
+        self.sample = splats_of(np.concatenate(self._samples))
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        return in_blocks(map(splat_rows, self.tree.batches()), self._size)
+
+    def surroundings(self, index: int, sh_degree: int) -> list[np.ndarray]:
+        return [with_degree(rows.load(), sh_degree) for other, rows in enumerate(self._stand_ins) if other != index]
+
+    def views_of(self, index: int, views: Sequence[WeightedView], most: int) -> list[WeightedView]:
+        """Those that the region fills most."""
+        if len(self) == 1:
+            return list(views)
+        rows, shares = self.painter.device.upload(self._stand_ins[index].load()), np.zeros(len(views))
+        for place, (camera, _) in enumerate(views):
+            small = camera.resized(camera.width // 16 + 1, camera.height // 16 + 1)
+            shares[place] = float(self.painter.draw(rows, small)[..., 3].mean())
+        return [views[place] for place in np.argsort(-shares, kind="stable")[:most] if shares[place] > 0]

@@ -1,0 +1,55 @@
+"""Arrays parked on disk, so that an export's memory does not grow with its views, tiers or regions."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from budgeted_gs.errors import FileError
+
+
+@dataclass(frozen=True)
+class Parked:
+    file: Any
+    offset: int
+    shape: tuple[int, ...]
+    dtype: np.dtype
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def load(self) -> np.ndarray:
+        array = np.empty(self.shape, self.dtype)
+        self.file.seek(self.offset)
+        self.file.readinto(array.reshape(-1).data)
+        return array
+
+
+class Spool:
+    def __init__(self, file: Any, folder: Path) -> None:
+        self._file, self.folder = file, folder
+
+    def park(self, array: np.ndarray) -> Parked:
+        offset = self._file.seek(0, 2)
+        self._file.write(np.ascontiguousarray(array).reshape(-1).data)
+        return Parked(self._file, offset, array.shape, array.dtype)
+
+    @contextmanager
+    def scratch_folder(self) -> Iterator[Path]:
+        with tempfile.TemporaryDirectory(prefix=".scratch-", dir=self.folder, ignore_cleanup_errors=True) as folder:
+            yield Path(folder)
+
+
+@contextmanager
+def spool_in(folder: Path) -> Iterator[Spool]:
+    """Its file has no name, so a kill leaves nothing. A full disk or a locked folder becomes a `FileError`."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=folder) as file:
+            yield Spool(file, folder)
+    except OSError as error:
+        raise FileError(folder, f"cannot be written: {error.strerror or error}") from error

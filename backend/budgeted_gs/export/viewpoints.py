@@ -1,0 +1,168 @@
+"""Choosing views of a capture that came with none.
+
+People look at a capture from above and around it, or they stand in it. Small probes from places inside it tell how
+much of it is rooms and streets to stand in, and so how the views are shared between the two.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import count, islice
+
+import numpy as np
+
+from budgeted_gs.camera import Camera
+from budgeted_gs.placement.upright import guess_up, within
+from budgeted_gs.progress import Progress, span
+from budgeted_gs.render.renderer import Renderer
+from budgeted_gs.scene import FrameRequest, Instance
+from budgeted_gs.splats import Splats
+from budgeted_gs.tree.factree import Tree
+
+WIDTH, HEIGHT = 960, 540
+_PROBE_WIDTH, _PROBE_SPLATS = 48, 10_000
+_GOLDEN = (math.sqrt(5) - 1) / 2
+
+
+@dataclass(frozen=True, eq=False)
+class _Stand:
+    """A place with ground below it and room around it."""
+
+    eye: np.ndarray
+    clearance: float
+    reach: float  # the median distance to what is seen
+    enclosure: float  # 0 in the open, 1 between walls
+
+
+def sphere_points(total: int) -> np.ndarray:
+    """Evenly spread unit vectors."""
+    z, turn = 1 - (2 * np.arange(total) + 1) / total, 2 * np.pi * _GOLDEN * np.arange(total)
+    return np.column_stack([np.sqrt(1 - z * z) * np.cos(turn), np.sqrt(1 - z * z) * np.sin(turn), z])
+
+
+class Viewpoints:
+    """`sample` is spread evenly through the capture's splats, in the tree's order. Results are seeded."""
+
+    def __init__(self, tree: Tree, sample: Splats, up: np.ndarray | None, renderer: Renderer) -> None:
+        self._tree, self._renderer, self._random = tree, renderer, np.random.default_rng(0)
+        up = guess_up(sample) if up is None else up / np.linalg.norm(up)
+        across = np.cross(up, np.eye(3)[np.abs(up).argmin()])
+        across /= np.linalg.norm(across)
+        self._axes, self._up = np.array([across, np.cross(up, across), up]), up
+        inside = within(sample.positions, tree.body_bounds)
+        body = sample[inside] if inside.any() else sample
+        self._targets, self._centre = body.positions.astype(np.float64), tree.body_bounds.mean(axis=0)
+        grain = float(np.median(np.median(body.scales, axis=1)))
+        self._span = max(float(np.linalg.norm(np.ptp(tree.body_bounds, axis=0))), 8 * grain, 1e-6)
+        # From the nearest distance, a typical splat is about a pixel. From the farthest, the capture fills the frame.
+        self._farthest = 0.7 * self._span
+        self._nearest = float(np.clip(0.8 * WIDTH * grain, 1e-3 * self._farthest, self._farthest / 2.5))
+        extents = np.ptp(self._targets @ self._axes.T, axis=0)
+        self._tallness = min(1.0, 2 * extents[2] / max(extents[:2].max(), 1e-30))
+
+    def typical(self, total: int, progress: Progress) -> list[Camera]:
+        stands = self._stands(max(24, total // 6), span(progress, 0, 0.5))
+        # Some places on a room's roof are open, and some under a park's trees are enclosed.
+        enclosed = np.interp(sum(stand.enclosure for stand in stands) / max(len(stands), 1), [0.1, 0.6], [0, 1])
+        cameras = list(islice(self._standing(stands), round(float(enclosed) * total)))
+        for camera in islice(self._from_above(), total - len(cameras)):
+            progress("Choosing views", 0.5 + 0.5 * len(cameras) / total)
+            cameras.append(camera)
+        return cameras
+
+    def all_sides(self, total: int) -> list[Camera]:
+        eyes = self._centre + 1.1 * self._span * sphere_points(total) @ self._axes
+        return [self._camera(eye, self._centre, 65) for eye in eyes]
+
+    def near(self, camera: Camera) -> Camera:
+        """The camera, moved and turned a little for the size of what it sees."""
+        if camera.model != "perspective":
+            step = 0.05 * camera.width / camera.fx * self._random.normal(size=2)
+            return camera.moved(camera.camera_to_world[:3, :2] @ step)
+        depths = self._probe(camera)
+        distance = float(np.percentile(depths, 25)) if len(depths := depths[np.isfinite(depths)]) else 0.0
+        if not distance:
+            return camera
+        (_, down, forward), noise = camera.camera_to_world[:3, :3].T, self._random.normal(size=(2, 3)) * distance
+        target = camera.position + distance * forward + 0.06 * noise[0] * camera.width / camera.fx
+        pose = Camera.look_at(camera.position + 0.08 * noise[1], target, up=-down).camera_to_world
+        return replace(camera, camera_to_world=pose)
+
+    def _from_above(self) -> Iterator[Camera]:
+        """Targets, bearings, heights and distances each follow a sequence that covers its range evenly."""
+        start, refused = self._random.random(4), 0
+        for index in count():
+            place, bearing, height, remoteness = (start + index * np.sqrt([2, 3, 5, 7])) % 1
+            distance = self._nearest * (self._farthest / self._nearest) ** remoteness
+            target = self._targets[int(place * len(self._targets))]
+            target = target + (self._centre - target) * max(
+                0.6 * (distance / self._farthest) ** 2, 0.5 * self._tallness
+            )
+            lowest = 20 - 20 * self._tallness
+            elevation = lowest + (70 - 15 * self._tallness - lowest) * height
+            camera = self._camera(target + distance * self._direction(bearing, elevation), target, 60)
+            if refused >= 4 or np.percentile(self._probe(camera), 25, method="lower") > 0.25 * distance:
+                refused = 0
+                yield camera
+            else:
+                refused += 1
+
+    def _stands(self, tries: int, progress: Progress) -> list[_Stand]:
+        low, high = np.percentile(self._targets @ self._axes.T, [2, 98], axis=0)
+        stands = []
+        for index in range(tries):
+            progress("Choosing views", index / tries)
+            if index % 2:  # anywhere in the box finds the middle of rooms; a step from a splat finds streets
+                eye = self._random.uniform(low, high) @ self._axes
+            else:
+                step = self._direction(self._random.random(), self._random.uniform(10, 80))
+                eye = self._random.choice(self._targets) + self._random.uniform(0.15, 0.8) * self._nearest * step
+            if stand := self._stand_at(eye):
+                stands.append(stand)
+        return stands
+
+    def _stand_at(self, eye: np.ndarray, moves: int = 1) -> _Stand | None:
+        """From an enclosed place, it first moves towards the open space."""
+        faces = [self._camera(eye, eye + self._direction(third / 3, 0), 120, WIDTH) for third in range(3)]
+        slopes = (np.arange(_PROBE_WIDTH) + 0.5 - _PROBE_WIDTH / 2) * WIDTH / _PROBE_WIDTH / faces[0].fx
+        rays = np.dstack([*np.meshgrid(slopes, slopes), np.ones((_PROBE_WIDTH, _PROBE_WIDTH))])
+        lengths = np.linalg.norm(rays, axis=2)
+        distances = np.stack([self._probe(face) * lengths for face in faces])
+        directions = np.stack([rays / lengths[..., None] @ face.camera_to_world[:3, :3].T for face in faces])
+        hit, height = distances < 1.5 * self._span, directions @ self._up
+        if hit[height < -0.5].mean() < 0.7:
+            return None
+        clearance, reach = np.percentile(distances[hit], [5, 50])
+        enclosure = float(np.clip((hit[height > 0.1].mean() - 0.3) / 0.4, 0, 1))
+        if enclosure and moves:
+            pull = (directions * np.minimum(distances, 4 * reach)[..., None]).mean(axis=(0, 1, 2))
+            return self._stand_at(eye + pull, moves - 1)
+        is_roomy = clearance > 0.15 * reach and reach > 0.2 * self._nearest
+        return _Stand(eye, float(clearance), float(reach), enclosure) if is_roomy else None
+
+    def _standing(self, stands: list[_Stand]) -> Iterator[Camera]:
+        """Mostly looking around, and sometimes at a splat nearby, since detail draws the eye."""
+        chances = np.array([stand.enclosure * stand.clearance for stand in stands])
+        for index in count():
+            stand = stands[self._random.choice(len(stands), p=chances / chances.sum())]
+            eye = stand.eye + stand.clearance * self._random.uniform(-0.4, 0.4, 3)
+            target = eye + self._direction(index * _GOLDEN, self._random.normal(-5, 18))
+            if index % 4 == 3:
+                candidates = self._random.choice(self._targets, 256)
+                target = candidates[np.argmax(np.linalg.norm(candidates - eye, axis=1) < 3 * stand.reach)]
+            yield self._camera(eye, target, 72)
+
+    def _direction(self, turns: float, elevation_degrees: float) -> np.ndarray:
+        bearing, elevation = 2 * math.pi * turns, math.radians(elevation_degrees)
+        level = math.cos(elevation)
+        return np.array([level * math.cos(bearing), level * math.sin(bearing), math.sin(elevation)]) @ self._axes
+
+    def _camera(self, eye: np.ndarray, target: np.ndarray, degrees: float, height: int = HEIGHT) -> Camera:
+        camera = Camera.look_at(eye, target, up=self._up, width=WIDTH, height=height, horizontal_fov_degrees=degrees)
+        return replace(camera, near=self._nearest / 200, far=math.inf)
+
+    def _probe(self, camera: Camera) -> np.ndarray:
+        small = camera.resized(
+            _PROBE_WIDTH, max(1, min(_PROBE_WIDTH * camera.height // camera.width, 4 * _PROBE_WIDTH))
+        )
+        return self._renderer.render(FrameRequest(small, [Instance(self._tree)], c=0, max_splats=_PROBE_SPLATS)).depth

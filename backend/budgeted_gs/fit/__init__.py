@@ -1,0 +1,1 @@
+"""Fitting splats to pictures: the one differentiable rasterizer and optimiser that tiers and training share."""

@@ -1,0 +1,88 @@
+"""The one loop that refines tiers and trains captures: draw a view, compare it, and step the splats that it touched."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from budgeted_gs.camera import Camera
+from budgeted_gs.fit.losses import Loss
+from budgeted_gs.fit.painter import Painter
+from budgeted_gs.metrics import psnr
+from budgeted_kernels.fit.adam import adam_step
+from budgeted_kernels.moments import SPLAT_SH
+
+
+class Shot(NamedTuple):
+    camera: Camera
+    image: np.ndarray  # (height, width, 4) premultiplied bytes, on the host
+    weight: float = 1.0
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The first rates are Adam's, for a parameter whose gradient keeps its sign."""
+
+    position: float  # of the splat's own size
+    scale: float  # logarithm
+    rotation: float  # radians
+    opacity: float  # logit
+    colour: float
+    higher_sh: float
+    decay_from: float = 0.0  # the share of the steps after which rates fall, in a line, to nothing
+    opacity_cost: float = 0.0  # added to the loss for each unit of a splat's opacity
+    size_cost: float = 0.0  # and for each pixel of its scales
+
+    def rates(self, width: int, done: float) -> np.ndarray:
+        rates = [self.position, self.scale, 0, self.rotation, self.opacity, self.colour, self.higher_sh]
+        row = np.repeat(rates, [3, 3, 1, 3, 1, 3, width - SPLAT_SH - 3])
+        return (row * min(1, (1 - done) / (1 - self.decay_from))).astype(np.float32)
+
+
+@dataclass
+class FitState:
+    """Rows of splats, and Adam's two moments for those at the start that are free to change."""
+
+    rows: np.ndarray
+    means: np.ndarray
+    squares: np.ndarray
+
+    @staticmethod
+    def fresh(free: np.ndarray, *fixed: np.ndarray) -> "FitState":
+        return FitState(np.concatenate([free, *fixed]), np.zeros_like(free), np.zeros_like(free))
+
+
+class Optimiser:
+    def __init__(self, painter: Painter, loss: Loss, recipe: Recipe, state: FitState) -> None:
+        self._painter, self._device, self._loss, self._recipe = painter, painter.device, loss, recipe
+        self.state = state
+
+    @property
+    def state(self) -> FitState:
+        """On the host. Assign to it after changing it."""
+        return FitState(*map(self._device.download, (self.rows, self._means, self._squares)))
+
+    @state.setter
+    def state(self, state: FitState) -> None:
+        self.rows, self._means, self._squares = map(self._device.upload, (state.rows, state.means, state.squares))
+
+    def run(self, shots: Sequence[Shot], steps: int, *, first: int = 0, seed: int = 0) -> Iterator[int]:
+        """Yields the count of steps done after each. Every round takes all shots, in an order that `seed` fixes."""
+        painter, device, recipe = self._painter, self._device, self._recipe
+        for step in range(first, steps):
+            round_number, place = divmod(step, len(shots))
+            shot = shots[np.random.default_rng([seed, round_number]).permutation(len(shots))[place]]
+            gradient = self._loss(painter.draw(self.rows, shot.camera), device.upload(shot.image))
+            if shot.weight != 1:
+                gradient *= np.float32(shot.weight)
+            rates = device.upload(recipe.rates(self.rows.shape[1], step / steps))
+            arguments = *painter.backward(gradient), rates, recipe.opacity_cost, recipe.size_cost
+            count = len(painter.projection.visible)
+            device.launch(adam_step, count, *painter.projection, *arguments, self._means, self._squares, grain=1024)
+            yield step + 1
+
+
+def mean_psnr(painter: Painter, rows: np.ndarray, shots: Sequence[Shot]) -> float:
+    device, on_device = painter.device, painter.device.upload(rows)
+    return float(np.mean([psnr(device.download(painter.draw(on_device, s.camera)), s.image) for s in shots]))

@@ -1,0 +1,84 @@
+"""Drawing rows of splats, and finding what each one adds to the picture and how it should change."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from budgeted_gs.camera import Camera
+from budgeted_gs.device import Device
+from budgeted_gs.device.base import DeviceArray
+from budgeted_gs.device.workspace import Workspace
+from budgeted_gs.fit.blenders import Blender, CpuBlender, GpuBlender
+from budgeted_gs.render.rasterizer import Target
+from budgeted_gs.render.selftest import choose_rasterizer
+from budgeted_gs.scene import Region
+from budgeted_gs.schedule.view import ANTIALIASED_DILATION, DILATION, View
+from budgeted_kernels import projection
+from budgeted_kernels.fit.projection import backproject, mark_visible, project_rows
+
+
+class Projection(NamedTuple):
+    """The start of the argument list of every kernel that works on the splats in a view."""
+
+    rows: DeviceArray
+    visible: DeviceArray  # which rows
+    view: DeviceArray
+    projected: DeviceArray  # one for each visible row
+
+
+class Painter:
+    """Takes perspective and orthographic cameras. What it returns is on its device, and valid until it draws again."""
+
+    def __init__(self, device: Device, antialiased: bool = False) -> None:
+        self.device, self.antialiased, self.space = device, antialiased, Workspace(device)
+        self.release()
+
+    def release(self) -> None:
+        """Gives back its memory, and lets go of the rows last drawn."""
+        self.projection = Projection(None, None, None, None)
+        self._blender: Blender = (GpuBlender if self.device.is_gpu else CpuBlender)(self.space)
+        self.space.clear()
+
+    def draw(self, rows: DeviceArray, camera: Camera) -> DeviceArray:
+        """Premultiplied float RGBA."""
+        target = self._project(rows, camera)
+        self._blender.draw(self.projection.projected, target)
+        return target.rgba
+
+    def weigh(self, rows: DeviceArray, camera: Camera) -> tuple[DeviceArray, DeviceArray]:
+        """The picture, and for each visible splat the sums of its blending weights and of their squares."""
+        target = self._project(rows, camera)
+        return target.rgba, self._blender.weigh(self.projection.projected, target)
+
+    def backward(self, image_gradient: DeviceArray) -> tuple[DeviceArray, DeviceArray]:
+        """For each splat in the last picture: its sums over pixels, and its gradient if any pixel touched it."""
+        rows, visible, *_ = self.projection
+        sums = self._blender.retrace(image_gradient)
+        gradients = self.space.array("gradients", (len(visible), rows.shape[1]), np.float32)
+        self.device.launch(backproject, len(visible), *self.projection, sums, gradients)
+        return sums, gradients
+
+    def _project(self, rows: DeviceArray, camera: Camera) -> Target:
+        device, space, width, height = self.device, self.space, camera.width, camera.height
+        view, marks = device.upload(_view_row(camera, self.antialiased)), space.array("marks", len(rows), np.bool_)
+        device.launch(mark_visible, len(rows), rows, view, float(width), float(height), marks, grain=16384)
+        visible = device.xp.flatnonzero(marks)
+        projected = space.array("projected", (len(visible), projection.PROJECTED_FIELDS), np.float32)
+        self.projection = Projection(rows, visible, view, projected)
+        device.launch(project_rows, len(visible), *self.projection)
+        rgba, depth = space.array("rgba", (height, width, 4), np.float32), space.array("depth", (height, width), "f4")
+        return Target(Region(0, 0, width, height), rgba, depth)
+
+
+def painter_for(rasterizer: str, antialiased: bool = False) -> Painter:
+    """On the device of the rasterizer that this name gives after its self-test."""
+    return Painter(choose_rasterizer(rasterizer)[0].device, antialiased)
+
+
+def _view_row(camera: Camera, antialiased: bool) -> np.ndarray:
+    row, axes = View(camera, []).camera_row(), camera.camera_to_world[:3, :3].T
+    row[projection.EYE : projection.EYE + 3] = camera.position
+    row[projection.AXES : projection.AXES + 9] = axes.ravel()
+    row[projection.FORWARD : projection.FORWARD + 3] = axes[2]
+    row[[projection.DILATION, projection.BLUR]] = (0, ANTIALIASED_DILATION) if antialiased else (DILATION, 0)
+    return row[None].astype(np.float32)

@@ -1,0 +1,40 @@
+"""Splats as the rows that kernels read: position, scales, wxyz, opacity, then SH."""
+
+import numpy as np
+
+from budgeted_gs.device import cpu_device
+from budgeted_gs.splats import Splats
+from budgeted_gs.tree.ordering import _hilbert_steps
+from budgeted_kernels.curves import curve_keys
+from budgeted_kernels.moments import SPLAT_OPACITY, SPLAT_SCALES, SPLAT_SH, SPLAT_WXYZ
+
+POSITION, SCALES = np.s_[:, :SPLAT_SCALES], np.s_[:, SPLAT_SCALES:SPLAT_WXYZ]
+WXYZ, OPACITY = np.s_[:, SPLAT_WXYZ:SPLAT_OPACITY], np.s_[:, SPLAT_OPACITY]
+
+
+def row_width(sh_degree: int) -> int:
+    return SPLAT_SH + 3 * (sh_degree + 1) ** 2
+
+
+def with_degree(rows: np.ndarray, sh_degree: int) -> np.ndarray:
+    """Higher bands are cut off, or added as zeros."""
+    width = row_width(sh_degree)
+    return (
+        np.ascontiguousarray(rows[:, :width])
+        if width <= rows.shape[1]
+        else np.pad(rows, [(0, 0), (0, width - rows.shape[1])])
+    )
+
+
+def curve_keys_of(positions: np.ndarray, body: np.ndarray) -> np.ndarray:
+    """Keys that sort positions along a Hilbert curve, which is fitted to the positions in `body`."""
+    low, high = np.percentile(body[:: len(body) // 50_000 + 1], [1, 99], axis=0)
+    cube = np.array([*(low + high) / 2, max((high - low).max() / 2, 1e-6)], np.float32)
+    keys, points = np.empty(len(positions), np.int64), np.ascontiguousarray(positions, np.float32)
+    cpu_device().launch(curve_keys, len(keys), points, cube, _hilbert_steps(), 1, keys)
+    return keys
+
+
+def splats_of(rows: np.ndarray) -> Splats:
+    sh = rows[:, SPLAT_SH:].reshape(len(rows), (rows.shape[1] - SPLAT_SH) // 3, 3)
+    return Splats(rows[POSITION], rows[SCALES], rows[WXYZ], rows[OPACITY], sh)

@@ -1,0 +1,44 @@
+"""The way back through blending: the maths that the CPU's and the GPU's tile loops share.
+
+A ray is retraced front to back. With g the loss's gradient at a pixel, it carries `behind`: g times all the colour and
+alpha that is yet to come. A splat's `push` is the gradient with respect to the logarithm of its alpha there.
+"""
+
+from budgeted_kernels.blending import ALPHA_MAX, attenuate
+from budgeted_kernels.language import Array, Int, Real, where
+from budgeted_kernels.moments import Vector
+
+# A row of sums over a splat's pixels. dx and dy are a pixel's offset from the splat's centre.
+COLOUR_GRADIENT = 0  # 3
+PUSH = 3
+PUSH_X = 4  # times dx, then dy
+PUSH_XX = 6  # times dx², dx dy, dy²
+GRADIENT_SUMS = 9
+
+# A row of a splat's blending weights.
+WEIGHT = 0
+SQUARED_WEIGHT = 1
+WEIGHT_SUMS = 2
+
+Rgba = tuple[Real, Real, Real, Real]
+
+
+def pixel_at(image: Array, row: Int, column: Int) -> Rgba:
+    return image[row, column, 0], image[row, column, 1], image[row, column, 2], image[row, column, 3]
+
+
+def along(gradient: Rgba, colour: Rgba) -> Real:
+    return gradient[0] * colour[0] + gradient[1] * colour[1] + gradient[2] * colour[2] + gradient[3] * colour[3]
+
+
+def retrace(transmittance: Real, behind: Real, gradient: Rgba, alpha: Real, rgb: Vector) -> Rgba:
+    """The splat's weight and push, and the ray's transmittance and `behind` after it."""
+    weight, after = attenuate(transmittance, alpha)
+    own = weight * along(gradient, (rgb[0], rgb[1], rgb[2], 1.0))
+    rest = behind - own
+    push = where((weight > 0.0) & (alpha < ALPHA_MAX), own - rest * alpha / (1.0 - alpha), 0.0)
+    return weight, push, after, rest
+
+
+def is_touched(sums: Array, k: Int) -> Int:
+    return sums[k, PUSH] != 0.0 or sums[k, COLOUR_GRADIENT + 1] != 0.0
