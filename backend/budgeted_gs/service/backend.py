@@ -1,0 +1,24 @@
+"""The set of workers that one Blender keeps. Separate processes let frames flow while long jobs run."""
+
+from budgeted_gs.service.client import Worker
+from budgeted_gs.service.library import Library
+from budgeted_gs.service.previews import Previews
+
+_IDLE_SECONDS = 20.0
+
+
+class Backend:
+    def __init__(self, python: str) -> None:
+        self.python = python
+        self.drawing = Worker(python)
+        self.errands = Worker(python, idle_seconds=_IDLE_SECONDS)
+        self.building = Worker(python, low_priority=True, idle_seconds=_IDLE_SECONDS)
+        self.exporting = Worker(python, low_priority=True, idle_seconds=1.0)
+        self.library = Library(self.building)
+        self.previews = Previews(self.drawing, self.library.forget)
+
+    def close(self) -> None:
+        self.previews.close()
+        self.library.forget_all()
+        for worker in (self.drawing, self.errands, self.building, self.exporting):
+            worker.close()

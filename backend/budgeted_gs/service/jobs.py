@@ -1,0 +1,66 @@
+"""Work on a thread of its own, which can be watched, waited for and cancelled."""
+
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+from budgeted_gs.errors import BudgetedError, CancelledError
+from budgeted_gs.progress import Progress, silent
+from budgeted_gs.service.client import POLL_SECONDS
+
+
+class Job:
+    def __init__(self, title: str, work: Callable[[Progress], Any]) -> None:
+        self.title = title
+        self.stage, self.done = "Starting", 0.0
+        self.result: Any = None
+        self.error: BudgetedError | None = None
+        self.cancelled = False
+        self._first_progress = time.monotonic()
+        self._finished = threading.Event()
+        threading.Thread(target=self._run, args=(work,), daemon=True).start()
+
+    @property
+    def finished(self) -> bool:
+        return self._finished.is_set()
+
+    @property
+    def succeeded(self) -> bool:
+        return self.finished and self.error is None
+
+    @property
+    def seconds_left(self) -> float | None:
+        """None until enough is done to tell."""
+        elapsed = time.monotonic() - self._first_progress
+        return elapsed * (1 - self.done) / self.done if self.done > 0.03 and elapsed > 2 else None
+
+    def cancel(self) -> None:
+        self.cancelled = True
+
+    def wait(self, progress: Progress = silent) -> Any:
+        """Returns the result or raises the job's error. If `progress` raises, the job itself goes on."""
+        while not self._finished.wait(POLL_SECONDS):
+            progress(self.stage, self.done)
+        if self.error:
+            raise self.error
+        return self.result
+
+    def _report(self, stage: str, done: float) -> None:
+        if self.cancelled:
+            raise CancelledError
+        if done <= 0:
+            self._first_progress = time.monotonic()
+        self.stage, self.done = stage, done
+
+    def _run(self, work: Callable[[Progress], Any]) -> None:
+        try:
+            self.result = work(self._report)
+        except BudgetedError as error:
+            self.error = error
+        except Exception as error:
+            traceback.print_exc()
+            self.error = BudgetedError(f"{self.title} failed: {error!r}")
+        finally:
+            self._finished.set()

@@ -1,0 +1,160 @@
+"""Which tree draws each capture: building trees, and cleaned copies of them, as they are needed."""
+
+import threading
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from budgeted_gs.errors import FileError
+from budgeted_gs.progress import Progress
+from budgeted_gs.service.client import Worker
+from budgeted_gs.service.jobs import Job
+
+Rows = tuple[tuple[float, ...], ...]
+"""A matrix that can be compared and hashed."""
+
+
+@dataclass(frozen=True)
+class CropShape:
+    shape: str
+    capture_to_shape: Rows
+    keep_inside: bool
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that decides which splats a tree holds."""
+
+    path: str
+    method: str = "merge"
+    crops: tuple[CropShape, ...] = ()
+    floater_strength: float = 0.0
+
+    @property
+    def uncleaned(self) -> "Recipe":
+        return replace(self, crops=(), floater_strength=0.0)
+
+
+@dataclass(frozen=True)
+class Placement:
+    """A capture in a scene."""
+
+    recipe: Recipe
+    transform: Rows
+    colour_matrix: Rows
+
+    def instance(self, tree: str, live_crops: tuple[CropShape, ...] = ()) -> dict[str, Any]:
+        """As the worker's drawing operations take it."""
+        crops = [asdict(crop) for crop in live_crops]
+        return {"tree": tree, "transform": self.transform, "colour_matrix": self.colour_matrix, "crops": crops}
+
+
+class Library:
+    """Safe to use from any thread. A job's result has `tree` (a path), `splats` and `notes`."""
+
+    def __init__(self, builder: Worker) -> None:
+        self._builder = builder
+        self._jobs: dict[Recipe, Job] = {}
+        self._stamps: dict[str, tuple[int, int] | None] = {}
+        self._lock = threading.RLock()
+
+    @property
+    def running(self) -> list[Job]:
+        with self._lock:
+            return [job for job in self._jobs.values() if not job.finished]
+
+    def known(self, recipe: Recipe) -> Job | None:
+        return self._jobs.get(recipe)
+
+    def request(self, recipe: Recipe) -> Job:
+        """Starts the work unless it has been started. A failed job stays failed until `forget` or `require`."""
+
+        def load(progress: Progress) -> Any:
+            if not (Path(recipe.path).is_file() or Path(recipe.path).is_dir()):
+                raise FileError(recipe.path, "the capture is missing")
+            return self._builder.call("load", progress, **asdict(recipe))
+
+        with self._lock:
+            if recipe not in self._jobs:
+                self._stamps.setdefault(recipe.path, _stamp(recipe.path))
+                verb = "Preparing" if recipe == recipe.uncleaned else "Cleaning up"
+                self._jobs[recipe] = Job(f"{verb} {Path(recipe.path).name}", load)
+            return self._jobs[recipe]
+
+    def require(self, recipe: Recipe, progress: Progress) -> str:
+        """Waits for the exact tree of the capture as it now is on disk, and returns its path."""
+        made = self._made(recipe, progress)
+        if not made["splats"]:
+            raise FileError(recipe.path, "the crops and the floater filter leave no splats")
+        return str(made["tree"])
+
+    def exact_instances(self, placements: list[Placement], progress: Progress) -> list[dict[str, Any] | None]:
+        """Waits as `require` does. A capture that is cropped to nothing gives None."""
+        made = {recipe: self._made(recipe, progress) for recipe in {placement.recipe for placement in placements}}
+        return [_instance(placement, made[placement.recipe]) for placement in placements]
+
+    def live_instance(self, placement: Placement) -> dict[str, Any] | None:
+        """The best that can be drawn at once: the cleaned tree, else the whole one under live crops, else nothing."""
+        recipe = placement.recipe
+        exact = self.known(recipe)
+        if exact and exact.succeeded:
+            return _instance(placement, exact.result)
+        whole = self.request(recipe.uncleaned)
+        return placement.instance(whole.result["tree"], recipe.crops) if whole.succeeded else None
+
+    def keep_cleaned(self, recipes: set[Recipe]) -> None:
+        """Drops the clean-ups that later edits have overtaken."""
+        with self._lock:
+            self._drop([recipe for recipe in self._jobs if recipe != recipe.uncleaned and recipe not in recipes])
+
+    def notice_changes(self) -> None:
+        """Forgets the trees of files that have changed, gone or come back."""
+        for path, stamp in list(self._stamps.items()):
+            if _stamp(path) != stamp:
+                self.forget(path)
+
+    def forget(self, path: str) -> None:
+        """Forgets all that was made from the capture at `path`, or that is stored at `path`."""
+        with self._lock:
+            self._stamps.pop(path, None)
+            self._drop(
+                [
+                    recipe
+                    for recipe, job in self._jobs.items()
+                    if recipe.path == path or (job.succeeded and job.result["tree"] == path)
+                ]
+            )
+
+    def forget_failures(self, path: str) -> None:
+        with self._lock:
+            self._drop([recipe for recipe, job in self._jobs.items() if recipe.path == path and job.error])
+
+    def forget_all(self) -> None:
+        with self._lock:
+            self._stamps.clear()
+            self._drop(list(self._jobs))
+
+    def _made(self, recipe: Recipe, progress: Progress) -> Any:
+        self.notice_changes()
+        with self._lock:
+            job = self._jobs.get(recipe)
+            if job and (job.error or job.cancelled or (job.finished and not Path(job.result["tree"]).exists())):
+                del self._jobs[recipe]
+            job = self.request(recipe)
+        return job.wait(progress)
+
+    def _drop(self, recipes: list[Recipe]) -> None:
+        for recipe in recipes:
+            self._jobs.pop(recipe).cancel()
+
+
+def _instance(placement: Placement, made: dict[str, Any]) -> dict[str, Any] | None:
+    return placement.instance(made["tree"]) if made["splats"] else None
+
+
+def _stamp(path: str) -> tuple[int, int] | None:
+    try:
+        status = Path(path).stat()
+    except (OSError, ValueError):
+        return None
+    return status.st_size, status.st_mtime_ns

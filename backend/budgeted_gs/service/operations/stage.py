@@ -1,0 +1,67 @@
+"""What the drawing worker keeps between calls: one renderer, and the trees that it has lately drawn."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from budgeted_gs.errors import DamagedTreeError
+from budgeted_gs.render.renderer import Renderer
+from budgeted_gs.scene import Instance
+from budgeted_gs.service.operations.trees import crop_shapes
+from budgeted_gs.tree.cache import cache_dir
+from budgeted_gs.tree.factree import Tree
+
+_SPARE_TREES = 4
+
+
+class Stage:
+    def __init__(self) -> None:
+        self._renderer: Renderer | None = None
+        self._settings: dict[str, Any] = {}
+        self._trees: dict[tuple[str, int, int], Tree] = {}  # the most recently drawn last
+        self._in_use: set[Tree] = set()
+
+    @contextmanager
+    def renderer(self, settings: dict[str, Any]) -> Iterator[Renderer]:
+        if self._renderer is None or settings != self._settings:
+            self._renderer = None  # its memory goes before the next one's comes
+            self._renderer, self._settings = Renderer(**settings), settings
+        self._in_use.clear()
+        try:
+            yield self._renderer
+        except DamagedTreeError as error:
+            self._close([key for key, tree in self._trees.items() if tree.path == error.path])
+            if error.path.parent == cache_dir():  # never a tree of the artist's own
+                with suppress(OSError):
+                    error.path.unlink()
+            raise
+        self._close(list(self._trees)[: -len(self._in_use) - _SPARE_TREES])
+
+    def instances(self, plain: Sequence[dict[str, Any]]) -> list[Instance]:
+        trees = {path: self._tree(path) for path in {one["tree"] for one in plain}}
+        return [
+            Instance(
+                trees[one["tree"]],
+                np.array(one["transform"], np.float64),
+                crop_shapes(one["crops"]),
+                np.array(one["colour_matrix"], np.float64),
+            )
+            for one in plain
+        ]
+
+    def _tree(self, path: str) -> Tree:
+        try:
+            status = Path(path).stat()
+        except FileNotFoundError as error:
+            raise DamagedTreeError(path, "the tree has gone") from error
+        key = path, status.st_mtime_ns, status.st_size
+        tree = self._trees[key] = self._trees.pop(key) if key in self._trees else Tree(Path(path))
+        self._in_use.add(tree)
+        return tree
+
+    def _close(self, keys: list[tuple[str, int, int]]) -> None:
+        for key in keys:
+            self._trees.pop(key).close()

@@ -1,0 +1,56 @@
+"""Exporting tiers."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from budgeted_gs import export
+from budgeted_gs.camera import Camera
+from budgeted_gs.errors import BudgetedError
+from budgeted_gs.formats import open_capture
+from budgeted_gs.formats.cameras import read_cameras
+from budgeted_gs.progress import Progress
+from budgeted_gs.tree.factree import Tree
+
+Plain = dict[str, Any]
+
+
+def export_tiers(
+    tree: str,
+    sources: list[str],
+    budgets: list[str | Plain],
+    directory: str,
+    views: list[Plain] | str,
+    transform: Any,
+    colour_matrix: Any,
+    progress: Progress,
+    **options: Any,
+) -> Plain:
+    """A budget is text, or the fields of a `CutBudget`. `views` is cameras in the tree's coordinates, or their file."""
+    with Tree(Path(tree)) as opened:
+        chosen = export.ExportOptions(
+            cameras=_cameras(views, opened),
+            sources=[file for source in sources for file in _files_of(source)],
+            transform=None if transform is None else np.array(transform),
+            colour_matrix=None if np.array_equal(colour_matrix, np.eye(3)) else np.array(colour_matrix),
+            **options,
+        )
+        wanted = [
+            one if isinstance(one, str) else export.CutBudget(_cameras(one["cameras"], opened), one["c"], one["memory"])
+            for one in budgets
+        ]
+        return export.export_tiers(opened, wanted, Path(directory), chosen, progress=progress).as_json()
+
+
+def _cameras(views: list[Plain] | str, tree: Tree) -> list[Camera]:
+    if isinstance(views, str):
+        return [camera.moved(-np.array(tree.info.origin)) for camera in read_cameras(Path(views))]
+    return [Camera(**view) for view in views]
+
+
+def _files_of(source: str) -> list[Path]:
+    with suppress(BudgetedError):
+        return open_capture(source).files
+    return [Path(source)]

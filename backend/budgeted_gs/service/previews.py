@@ -1,0 +1,196 @@
+"""Keeps every viewport supplied with pictures, without the main thread ever waiting for one.
+
+While a view moves, it is drawn as coarsely as its frame-rate target needs. Once it rests it is drawn in full, and
+again for as long as pages keep arriving. After that the thread sleeps.
+"""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Hashable
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from budgeted_gs.camera import Camera
+from budgeted_gs.errors import BudgetedError, DamagedTreeError
+from budgeted_gs.service.client import Worker, WorkerStoppedError
+
+REST_SECONDS = 0.2
+_MAX_COARSENESS = 8.0
+_MAX_SHRINK = 4.0
+_SPLATS_PER_PIXEL = 0.6  # while moving; about where splats and pixels cost the same
+
+
+def plain_camera(camera: Camera) -> dict[str, Any]:
+    return {**asdict(camera), "camera_to_world": camera.camera_to_world.tolist()}
+
+
+@dataclass(frozen=True)
+class View:
+    """What one viewport wants to show, as plain data so that two can be compared."""
+
+    camera: dict[str, Any]
+    instances: list[dict[str, Any]]
+    renderer: dict[str, Any]
+    c: float
+    max_splats: int | None = None
+    colour_by_level: bool = False
+    frame_rate: float = 24.0
+
+    def arguments(self, coarseness: float) -> dict[str, Any]:
+        camera = Camera(**self.camera)
+        moving_budget = math.ceil(_SPLATS_PER_PIXEL * camera.width * camera.height / coarseness**2)
+        shrink = min(coarseness, _MAX_SHRINK)
+        camera = camera.resized(math.ceil(camera.width / shrink), math.ceil(camera.height / shrink))
+        return {
+            "camera": plain_camera(camera),
+            "instances": self.instances,
+            "renderer": self.renderer,
+            "c": self.c,
+            "max_splats": self.max_splats if coarseness == 1 else min(moving_budget, self.max_splats or moving_budget),
+            "colour_by_level": self.colour_by_level,
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    view: View
+    camera: Camera  # the view's, at the resolution drawn
+    colour: np.ndarray  # (height, width) float32 whose bits are RGBA bytes; see `operations.cpu_pixels.pack_for_upload`
+    depth: np.ndarray  # (height, width) float32
+    status: dict[str, Any]  # splats, c, ms, memory, memory_limit, rasterizer, device_name, fallback_reason, settled
+    final: bool
+
+    @cached_property
+    def typical_depth(self) -> float:
+        sample = self.depth[:: len(self.depth) // 32 + 1, :: self.depth.shape[1] // 32 + 1]
+        finite = sample[np.isfinite(sample)]
+        return float(np.median(finite)) if len(finite) else self.camera.far
+
+    def point_at(self, x: float, y: float) -> np.ndarray | None:
+        """The world position shown at a point given in shares of the picture, from its top left corner."""
+        camera = self.camera
+        column, row = x * camera.width, y * camera.height
+        if not (0 <= column < camera.width and 0 <= row < camera.height):
+            return None
+        depth = float(self.depth[int(row), int(column)])
+        if not math.isfinite(depth):
+            return None
+        reach = depth if camera.model == "perspective" else 1.0
+        local = [(column - camera.cx) / camera.fx * reach, (row - camera.cy) / camera.fy * reach, depth, 1.0]
+        return (camera.camera_to_world @ local)[:3]
+
+
+@dataclass
+class _Stream:
+    view: View
+    changed_at: float = field(default_factory=time.monotonic)
+    served_at: float = 0.0
+    coarseness: float = 2.0
+    picture: Picture | None = None
+    failures: int = 0
+
+    @property
+    def moving(self) -> bool:
+        return self.picture is None or self.picture.view is not self.view
+
+    @property
+    def due_at(self) -> float:
+        if self.failures > 1:
+            return math.inf
+        if self.moving:
+            return self.served_at
+        return math.inf if self.picture and self.picture.final else max(self.changed_at + REST_SECONDS, self.served_at)
+
+
+def next_coarseness(coarseness: float, seconds: float, frame_rate: float) -> float:
+    """Frame time goes roughly with the inverse square of coarseness. The damping keeps the picture from pumping."""
+    overrun = seconds * frame_rate
+    if 0.7 < overrun < 1.1:
+        return coarseness
+    return min(max(coarseness * min(overrun / 0.9, 4.0) ** 0.35, 1.0), _MAX_COARSENESS)
+
+
+class Previews:
+    def __init__(self, worker: Worker, on_damaged_tree: Callable[[str], None]) -> None:
+        self._worker, self._on_damaged_tree = worker, on_damaged_tree
+        self._streams: dict[Hashable, _Stream] = {}
+        self._changed = threading.Condition()
+        self._closed = False
+        self.latest: Picture | None = None
+        self.problem = ""
+        threading.Thread(target=self._serve, daemon=True).start()
+
+    @property
+    def busy(self) -> bool:
+        with self._changed:
+            return any(stream.due_at < math.inf for stream in self._streams.values())
+
+    def want(self, viewport: Hashable, view: View) -> Picture | None:
+        """Asks for `view`, and returns the viewport's newest picture, which may be of an earlier one."""
+        with self._changed:
+            stream = self._streams.setdefault(viewport, _Stream(view))
+            if stream.view != view:
+                stream.view, stream.changed_at, stream.failures = view, time.monotonic(), min(stream.failures, 1)
+            if stream.due_at < math.inf:
+                self._changed.notify()
+            return stream.picture
+
+    def picture(self, viewport: Hashable) -> Picture | None:
+        stream = self._streams.get(viewport)
+        return stream.picture if stream else None
+
+    def draw_now(self, view: View, coarseness: float = 1.0) -> Picture:
+        """Waits for a picture."""
+        arguments = view.arguments(coarseness)
+        status = self._worker.call("preview", **arguments)
+        colour, depth = status.pop("colour"), status.pop("depth")
+        return Picture(
+            view, Camera(**arguments["camera"]), colour, depth, status, coarseness == 1 and status["settled"]
+        )
+
+    def drop(self, viewport: Hashable) -> None:
+        with self._changed:
+            self._streams.pop(viewport, None)
+            if not self._streams:
+                self.latest = None
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.notify()
+
+    def _serve(self) -> None:
+        while stream := self._next_due():
+            try:
+                self._draw(stream)
+            except BudgetedError as error:
+                stream.failures += 1 if isinstance(error, WorkerStoppedError) else 2  # a new worker gets one try
+                self.problem = str(error)
+                if isinstance(error, DamagedTreeError):
+                    self.drop(next((key for key, other in list(self._streams.items()) if other is stream), None))
+                    self._on_damaged_tree(str(error.path))
+            stream.served_at = time.monotonic()
+
+    def _next_due(self) -> _Stream | None:
+        with self._changed:
+            while not self._closed:
+                stream = min(self._streams.values(), key=lambda stream: stream.due_at, default=None)
+                delay = stream.due_at - time.monotonic() if stream else math.inf
+                if delay <= 0:
+                    return stream
+                self._changed.wait(None if delay == math.inf else delay)
+        return None
+
+    def _draw(self, stream: _Stream) -> None:
+        moving = stream.moving
+        picture = self.draw_now(stream.view, stream.coarseness if moving else 1.0)
+        if moving:
+            stream.coarseness = next_coarseness(stream.coarseness, picture.status["ms"] / 1000, picture.view.frame_rate)
+        if stream.failures == 0 and moving:  # after a crash, the message outlives the picture that shows the recovery
+            self.problem = ""
+        stream.failures = 0
+        self.latest = stream.picture = picture

@@ -1,0 +1,86 @@
+import sys
+import zipfile
+
+import pytest
+
+from budgeted_gs.errors import BudgetedError, CancelledError
+from budgeted_gs.progress import silent
+from budgeted_gs.service import install
+
+
+def write_wheel(folder, name, requires=""):
+    path = folder / f"{name}-1.0-py3-none-any.whl"
+    with zipfile.ZipFile(path, "w") as wheel:
+        wheel.writestr(
+            f"{name}-1.0.dist-info/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n{requires}"
+        )
+        wheel.writestr(f"{name}-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        wheel.writestr(f"{name}-1.0.dist-info/RECORD", "")
+    return path
+
+
+def put_on_path(folder, monkeypatch, **programs):
+    for name, output in programs.items():
+        program = folder / name.replace("_", "-").replace("xx", "++")
+        program.write_text(f"#!/bin/sh\necho '{output}'\n")
+        program.chmod(0o755)
+    monkeypatch.setenv("PATH", str(folder))
+    monkeypatch.setenv("CUDA_HOME", str(folder))
+
+
+@pytest.mark.parametrize(
+    ("gpus", "extra"),
+    [
+        ("", None),
+        ("NVIDIA-SMI has failed because it couldn't communicate with the NVIDIA driver", None),
+        ("470.256.02, 8.6", None),
+        ("566.36, 8.9", "cuda12"),
+        ("580.65.06, 6.1", "cuda12"),
+        ("580.65.06, 9.0\n580.65.06, 9.0", "cuda13"),
+    ],
+)
+def test_the_cupy_build_fits_the_driver(gpus, extra):
+    assert install.cuda_extra(gpus) == extra
+
+
+def test_a_failed_set_up_can_be_retried_and_an_update_is_noticed(tmp_path, monkeypatch):
+    calls = []
+    monkeypatch.setattr(install.Worker, "call", lambda worker, name, progress: calls.append(name))
+    bundle = tmp_path / "bundle"
+    bundle.mkdir()
+    wheel = write_wheel(tmp_path, "stand_in", "Requires-Dist: its_dependency\n")
+    installation = install.Installation(tmp_path / "back end", wheel, bundle)
+    with pytest.raises(BudgetedError, match=r"Installing packages failed: .*its.dependency"):
+        installation.install(silent)
+    assert not installation.ready
+
+    write_wheel(bundle, "its_dependency")
+    shares = []
+    installation.install(lambda stage, done: shares.append(done))
+    assert installation.ready and calls == ["compile_kernels"]
+    assert shares == sorted(shares) and len(set(shares)) > 3
+
+    write_wheel(tmp_path, "stand_in")
+    assert not installation.ready
+
+
+def test_cancelling_ends_the_program():
+    def cancel(stage, done):
+        raise CancelledError
+
+    with pytest.raises(CancelledError):
+        install.run([sys.executable, "-c", "import time; time.sleep(600)"], "Waiting", cancel)
+
+
+def test_the_missing_parts_of_the_cuda_toolchain_are_named(tmp_path, monkeypatch):
+    put_on_path(tmp_path, monkeypatch, nvidia_smi="580.65.06, 9.0")
+    with pytest.raises(BudgetedError, match=r"without nvcc .* and a C\+\+ compiler"):
+        install.check_cuda_toolchain()
+
+
+def test_torch_is_chosen_to_match_the_toolkit(tmp_path, monkeypatch):
+    put_on_path(tmp_path, monkeypatch, nvidia_smi="580.65.06, 9.0", nvcc="Cuda tools, release 12.8, V12.8.93", cxx="")
+    commands = []
+    monkeypatch.setattr(install, "run", lambda command, *rest: commands.append(" ".join(command)))
+    install.Installation(tmp_path, tmp_path / "backend.whl").install_gsplat(silent)
+    assert commands[0].endswith("cu126") and "backend.whl[gsplat]" in commands[1] and "import _C" in commands[2]

@@ -1,0 +1,83 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from budgeted_gs.camera import Camera
+from budgeted_gs.demo.city import City
+from budgeted_gs.placement.cpu_mesh_depth import mesh_depth
+from budgeted_gs.placement.proxy import proxy_mesh
+from budgeted_gs.placement.upright import body_bounds, guess_up, rotation_matrices
+from budgeted_gs.scene import Region
+from budgeted_gs.service.operations.cpu_pixels import pack_for_upload, to_scene_linear
+from budgeted_gs.splats import Splats
+
+
+@pytest.fixture(scope="module")
+def town():
+    return Splats.concatenate(list(City(60_000, sh_degree=0).batches()))
+
+
+def turned(splats, axis, degrees):
+    w, v = np.cos(np.radians(degrees) / 2), np.sin(np.radians(degrees) / 2) * np.array(axis) / np.linalg.norm(axis)
+    matrix = rotation_matrices(np.array([[w, *v]]))[0]
+    own_w, own_v = splats.wxyz[:, :1], splats.wxyz[:, 1:]
+    wxyz = np.hstack([w * own_w - own_v @ v[:, None], w * own_v + own_w * v + np.cross(v, own_v)])
+    return replace(splats, positions=splats.positions @ matrix.T, wxyz=wxyz), matrix[:, 2]
+
+
+@pytest.mark.parametrize(
+    ("axis", "degrees"), [((1, 0, 0), 0), ((1, 0, 0), 90), ((1, 0, 0), -90), ((1, 0, 0), 180), ((1, 0.2, 0.3), 70)]
+)
+def test_up_is_found_however_a_city_is_turned(town, axis, degrees):
+    splats, up = turned(town, axis, degrees)
+    assert guess_up(splats) @ up > np.cos(np.radians(1))
+
+
+def test_floaters_do_not_stretch_the_body(town):
+    floaters = np.random.default_rng(0).normal(0, 1e8, (300, 3))
+    clean = body_bounds(town.positions)
+    assert np.abs(body_bounds(np.vstack([town.positions, floaters])) - clean).max() < 0.01 * np.ptp(clean, axis=0).max()
+
+
+def test_the_proxy_of_a_slope_lies_on_it_and_has_no_holes():
+    count = 2500
+    grid = np.stack([*np.mgrid[-5:5:50j, -5:5:50j].reshape(2, -1), np.zeros(count)], axis=1)
+    flat = Splats(grid, [[0.15, 0.15, 0.001]] * count, [[1, 0, 0, 0]] * count, np.ones(count), np.zeros((count, 1, 3)))
+    slope, normal = turned(flat, (1, 0.5, 0), 20)
+    vertices, quads = proxy_mesh(slope, body_bounds(slope.positions), 24)
+    assert np.abs(vertices @ normal).max() < 1e-3
+    mesh = {
+        "positions": vertices,
+        "triangles": quads[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3),
+        "transforms": np.eye(4)[None],
+    }
+    camera = Camera.look_at(6 * normal, (0, 0, 0), width=64, height=64)
+    assert mesh_depth([mesh], camera, Region(0, 0, 64, 64), 0) == pytest.approx(np.full((64, 64), 6), abs=0.01)
+
+
+def test_a_floor_that_passes_under_the_camera_has_its_true_depth():
+    camera = Camera.look_at((0, 0, 2), (0, 10, 2), width=80, height=60)
+    corners = np.array([[-1, -1, 0], [1, -1, 0], [1, 1, 0], [-1, 1, 0]]) * 1000
+    floor = {"positions": corners, "triangles": [[0, 1, 2], [0, 2, 3]], "transforms": np.eye(4)[None]}
+    depth = mesh_depth([floor], camera, Region(10, 20, 50, 40), 3)
+    below_horizon = np.arange(30) + 0.5
+    assert depth[10:] == pytest.approx(np.tile(2 * camera.fy / below_horizon[:, None], 50), rel=1e-4)
+    assert (depth[7:10] == depth[10]).all() and np.isinf(depth[:7]).all()
+
+
+def test_packed_pixels_are_ordinary_floats_that_keep_their_colour():
+    alpha, blue = np.mgrid[:256, :256].astype(np.uint8)
+    rgba = np.stack([blue, blue, blue, alpha], axis=-1)
+    packed = pack_for_upload(rgba.copy())
+    assert np.isfinite(packed).all() and (np.abs(packed) >= np.finfo(np.float32).tiny).all()
+    unpacked = packed[..., None].view(np.uint8).astype(int)
+    decoded = (unpacked[..., 3] - np.where(unpacked[..., 3] > 128, 3, 1)) * 255 / 251
+    assert np.array_equal(unpacked[..., :3], rgba[..., :3]) and np.abs(decoded - alpha).max() < 1
+    assert decoded[0, 0] == 0 and decoded[255, 0] == 255
+
+
+def test_colour_is_linearised_without_its_coverage():
+    half_covered_grey = np.array([[[0.25, 0.25, 0.25, 0.5]]], np.float32)
+    assert to_scene_linear(half_covered_grey.copy())[0, 0] == pytest.approx([0.10702] * 3 + [0.5], abs=1e-4)
+    assert to_scene_linear(half_covered_grey, (0.21404,) * 3)[0, 0] == pytest.approx([0.21404] * 3 + [1], abs=1e-4)
