@@ -1,0 +1,124 @@
+"""Setting up the backend, testing it, clearing its cache and cancelling its jobs."""
+
+from typing import Any
+
+import bpy
+from bpy.props import StringProperty
+from bpy.types import Context, Event
+
+from budgeted_gs.errors import BudgetedError
+
+from .. import session
+from .base import Action
+
+findings: dict[str, Any] = {}  # "self_test" and "cache", once asked for
+
+
+class Installer(Action):
+    outlives_file = True
+    question = ""
+
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        cls.poll_message_set("Set-up is already running")
+        return not session.machine_jobs
+
+    def invoke(self, context: Context, event: Event) -> set[str]:
+        return context.window_manager.invoke_confirm(self, event, message=self.question, confirm_text="Install")
+
+    def check_online(self) -> None:
+        if not bpy.app.online_access:
+            raise BudgetedError("Set-up needs a download: turn on Allow Online Access in Preferences > System")
+
+    @staticmethod
+    def start_using_it(_: Any) -> None:
+        session.backend_python.cache_clear()
+        findings.clear()
+        session.reset()
+
+
+class InstallBackend(Installer):
+    """Install the packages that draw captures, in a folder of their own, and compile them for this machine"""
+
+    bl_idname = "budgeted_gs.install_backend"
+    bl_label = "Set Up Backend"
+    question = "Installs up to 300 MB of Python packages in the add-on's own folder."
+
+    def act(self, context: Context) -> None:
+        if not session.installation().bundle:
+            self.check_online()
+        session.reset()
+        self.run("Setting up", session.installation().install, self.start_using_it)
+
+
+class InstallGsplat(Installer):
+    """Download torch and gsplat, and build gsplat. Needs an NVIDIA GPU, the CUDA Toolkit and a C++ compiler"""
+
+    bl_idname = "budgeted_gs.install_gsplat"
+    bl_label = "Install gsplat"
+    question = "Downloads about 3 GB, then compiles for several minutes."
+
+    def act(self, context: Context) -> None:
+        self.check_online()
+        if not session.installation().ready:
+            raise BudgetedError("gsplat goes into the add-on's own backend: press Set Up Backend first")
+        self.run("Installing gsplat", session.installation().install_gsplat, self.start_using_it)
+
+
+class SelfTest(Action):
+    """Draw a small scene with each rasterizer, check the picture and time it, and measure the cache"""
+
+    bl_idname = "budgeted_gs.self_test"
+    bl_label = "Run Self-Test"
+
+    def act(self, context: Context) -> None:
+        worker = session.backend().errands
+        self.run(
+            "Testing",
+            lambda progress: {"self_test": worker.call("self_test", progress), "cache": worker.call("cache_size")},
+            findings.update,
+        )
+
+
+class ClearCache(Action):
+    """Delete the cached trees. Captures are not touched, and those in use are prepared again"""
+
+    bl_idname = "budgeted_gs.clear_cache"
+    bl_label = "Clear Cache"
+
+    def invoke(self, context: Context, event: Event) -> set[str]:
+        return context.window_manager.invoke_confirm(self, event, confirm_text="Clear")
+
+    def act(self, context: Context) -> None:
+        session.reset()  # Windows deletes no file that a worker has open
+        findings["cache"] = session.backend().errands.call("clear_cache")
+
+
+class CancelJob(Action):
+    """Stop this job"""
+
+    bl_idname = "budgeted_gs.cancel"
+    bl_label = "Cancel"
+    bl_options = {"INTERNAL"}
+
+    title: StringProperty(description="The job to stop. Empty stops all", options={"SKIP_SAVE"})
+
+    def act(self, context: Context) -> None:
+        for job in session.running_jobs():
+            if self.title in {"", job.title}:
+                job.cancel()
+
+
+class Dismiss(Action):
+    """Hide this message"""
+
+    bl_idname = "budgeted_gs.dismiss"
+    bl_label = "Dismiss"
+    bl_options = {"INTERNAL"}
+
+    def act(self, context: Context) -> None:
+        if session.state.backend:
+            session.state.backend.previews.problem = ""
+
+
+CLASSES = (InstallBackend, InstallGsplat, SelfTest, ClearCache, CancelJob, Dismiss)

@@ -1,0 +1,185 @@
+"""The list of budgets: editing it, exporting a tier for each, and looking at the result."""
+
+from pathlib import Path
+from typing import Any
+
+import bpy
+import numpy as np
+from bpy.props import BoolProperty, EnumProperty, IntProperty, StringProperty
+from bpy.types import Context, Object
+
+from budgeted_gs.errors import BudgetedError
+from budgeted_gs.progress import Progress
+from budgeted_gs.service.previews import plain_camera
+
+from .. import cameras, captures, session, settings
+from ..paths import absolute, capture_path
+from ..properties import FORMATS, QUALITIES
+from ..viewport import contents
+from .base import Action, CaptureAction, FileChooser
+
+_MOST_PATH_VIEWS = 150
+
+
+def chosen_views(context: Context, capture: Object) -> list[dict[str, Any]] | str:
+    """The views that the panel asks for, or the file that holds them."""
+    scene = context.scene
+    if scene.budgeted_gs.views == "FILE":
+        if not scene.budgeted_gs.views_file:
+            raise BudgetedError("Choose a camera file for the views")
+        return absolute(scene.budgeted_gs.views_file)
+    if scene.budgeted_gs.views == "SELECTED":
+        selected = [obj for obj in context.view_layer.objects.selected if obj.type == "CAMERA"]
+        if not selected:
+            raise BudgetedError("Select the cameras to take views from, then the capture")
+        return [_view(context, camera, capture) for camera in selected]
+    return _path_views(context, capture) if scene.budgeted_gs.views == "PATH" else []
+
+
+def _view(context: Context, camera: Object, capture: Object) -> dict[str, Any]:
+    depsgraph = context.evaluated_depsgraph_get()
+    to_world = captures.capture_to_world(capture.evaluated_get(depsgraph))
+    return plain_camera(cameras.seen_from(cameras.of_object(camera, depsgraph, context.scene), to_world))
+
+
+def _path_views(context: Context, capture: Object) -> list[dict[str, Any]]:
+    scene, now, views = context.scene, context.scene.frame_current, []
+    try:
+        for frame in np.unique(np.linspace(scene.frame_start, scene.frame_end, _MOST_PATH_VIEWS).round()):
+            scene.frame_set(int(frame))
+            views.append(_view(context, scene.camera, capture))
+    finally:
+        scene.frame_set(now)
+    return views
+
+
+def _budget(context: Context, tier: Any, capture: Object) -> str | dict[str, Any]:
+    if tier.kind == "AMOUNT":
+        return str(tier.budget)
+    views = _path_views(context, capture) if tier.kind == "PATH" else [_view(context, context.scene.camera, capture)]
+    scene = context.scene
+    return {"cameras": views, "c": settings.render_detail(scene)["c"], "memory": settings.renderer(scene)["memory"]}
+
+
+class ExportTiers(FileChooser, CaptureAction):
+    """Write a smaller copy of the capture for each budget in the list, and a report on their quality"""
+
+    bl_idname = "budgeted_gs.export_tiers"
+    bl_label = "Export Tiers"
+
+    directory: StringProperty(subtype="DIR_PATH", options={"HIDDEN"})
+    filter_folder: BoolProperty(default=True, options={"HIDDEN"})
+    budgets: StringProperty(description="Such as '25%; 500k'. Empty uses the list", options={"HIDDEN", "SKIP_SAVE"})
+    quality: EnumProperty(description="Unset uses the panel's", items=QUALITIES, options={"HIDDEN", "SKIP_SAVE"})
+    format: EnumProperty(description="Unset uses the panel's", items=FORMATS, options={"HIDDEN", "SKIP_SAVE"})
+    overwrite: BoolProperty(
+        name="Replace Existing Files", description="A capture in this file is never replaced", options={"SKIP_SAVE"}
+    )
+    write_report: BoolProperty(name="Report", description="Measure each tier against the full capture", default=True)
+
+    def invoke(self, context: Context, event: bpy.types.Event) -> set[str]:
+        is_given = self.properties.is_property_set("directory", ghost=False)
+        return self.execute(context) if is_given else FileChooser.invoke(self, context, event)
+
+    def act(self, context: Context) -> None:
+        scene, capture, panel = context.scene, self.capture, context.scene.budgeted_gs
+        typed = [budget.strip() for budget in self.budgets.split(";") if budget.strip()]
+        budgets = typed or [_budget(context, tier, capture) for tier in panel.tiers]
+        if not budgets or not self.directory:
+            raise BudgetedError("Add a budget to the list first" if not budgets else "Choose a folder for the tiers")
+        placement = captures.placement_of(capture, context.evaluated_depsgraph_get())
+        up = np.linalg.pinv(np.array(placement.transform)[:3, :3])[:, 2]
+        arguments = {
+            "budgets": budgets,
+            "directory": absolute(self.directory),
+            "name": bpy.path.clean_name(capture.name),
+            "views": chosen_views(context, capture),
+            "up": (up / max(float(np.linalg.norm(up)), 1e-30)).tolist(),
+            "transform": placement.transform if panel.bake_transform else None,
+            "colour_matrix": placement.colour_matrix,
+            "preset": self.quality if self.properties.is_property_set("quality") else panel.quality,
+            "format": self.format if self.properties.is_property_set("format") else panel.format,
+            "method": panel.export_method,
+            "overwrite": self.overwrite,
+            "report": self.write_report,
+            "sources": [capture_path(mesh) for mesh in bpy.data.meshes if mesh.budgeted_gs_path],
+            **settings.renderer(scene),
+        }
+        backend, path = session.backend(), placement.recipe.path
+        session.state.previewed_tiers.pop(path, None)
+        contents.refresh()
+
+        def work(progress: Progress) -> Any:
+            tree = backend.library.require(placement.recipe, progress)
+            return backend.exporting.call("export_tiers", progress, tree=tree, **arguments)
+
+        def remember(result: dict[str, Any]) -> None:
+            session.state.exports[path] = {**result, "baked": arguments["transform"] is not None}
+
+        self.run(f"Exporting {capture.name}", work, remember)
+
+
+class PreviewTier(CaptureAction):
+    """Show this tier in the viewport in place of the capture. Renders are not affected"""
+
+    bl_idname = "budgeted_gs.preview_tier"
+    bl_label = "Preview Tier"
+
+    index: IntProperty(min=0)
+
+    def act(self, context: Context) -> None:
+        path, previewed = capture_path(self.capture.data), session.state.previewed_tiers
+        tiers = session.state.exports.get(path, {}).get("tiers", [])
+        if self.index >= len(tiers):
+            raise BudgetedError("Export the tiers first")
+        if previewed.pop(path, None) != tiers[self.index]["path"]:
+            previewed[path] = tiers[self.index]["path"]
+        contents.refresh()
+
+
+class OpenReport(CaptureAction):
+    """Open the last export's report in the web browser"""
+
+    bl_idname = "budgeted_gs.open_report"
+    bl_label = "Open Report"
+
+    def act(self, context: Context) -> None:
+        report = session.state.exports.get(capture_path(self.capture.data), {}).get("report")
+        if not report:
+            raise BudgetedError("Export the tiers first")
+        bpy.ops.wm.url_open(url=Path(report).as_uri())
+
+
+class AddTier(Action):
+    """Add a budget to the list"""
+
+    bl_idname = "budgeted_gs.add_tier"
+    bl_label = "Add Tier"
+    bl_options = {"UNDO"}
+
+    budget: StringProperty(default="5%", options={"SKIP_SAVE"})
+
+    def act(self, context: Context) -> None:
+        panel = context.scene.budgeted_gs
+        panel.tiers.add().budget = self.budget
+        panel.active_tier = len(panel.tiers) - 1
+
+
+class RemoveTier(Action):
+    """Take the highlighted budget off the list"""
+
+    bl_idname = "budgeted_gs.remove_tier"
+    bl_label = "Remove Tier"
+    bl_options = {"UNDO"}
+
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        return 0 <= context.scene.budgeted_gs.active_tier < len(context.scene.budgeted_gs.tiers)
+
+    def act(self, context: Context) -> None:
+        panel = context.scene.budgeted_gs
+        panel.tiers.remove(panel.active_tier)
+        panel.active_tier = max(panel.active_tier - 1, 0)
+
+
+CLASSES = (ExportTiers, PreviewTier, OpenReport, AddTier, RemoveTier)

@@ -1,0 +1,5 @@
+"""The sidebar's Splats tab, and the add-on's places in the Properties editor."""
+
+from . import capture, overview, rendering, tiers
+
+MODULES = (overview, capture, rendering, tiers)

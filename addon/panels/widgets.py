@@ -1,0 +1,90 @@
+"""Pieces that several panels share."""
+
+import textwrap
+
+import bpy
+from bpy.types import Context, UILayout
+
+from .. import captures, session
+
+_CHARACTER_WIDTH = 6.4
+_MARGINS = 62
+
+
+class Sidebar(bpy.types.Panel):
+    """Implements `fill`. Shown once the scene has a capture."""
+
+    bl_space_type = "VIEW_3D"
+    bl_region_type = "UI"
+    bl_category = "Splats"
+
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        return captures.any_in_file()
+
+    def fill(self, layout: UILayout, context: Context) -> None:
+        raise NotImplementedError
+
+    def draw(self, context: Context) -> None:
+        self.layout.use_property_split, self.layout.use_property_decorate = True, False
+        self.fill(self.layout, context)
+
+
+class CaptureSidebar(Sidebar):
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        return captures.active_capture(context) is not None
+
+
+def size(count: float) -> str:
+    return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{count / 1e6:.{int(count < 1e7)}f} MB"
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds / 60:.0f} min" if seconds >= 90 else f"{seconds:.0f} s"
+
+
+def paragraph(layout: UILayout, context: Context, text: str, icon: str = "NONE") -> None:
+    """Labels do not wrap by themselves."""
+    width = context.region.width / context.preferences.system.ui_scale - _MARGINS - 20 * (icon != "NONE")
+    column = layout.column(align=True)
+    column.scale_y = 0.8
+    for index, line in enumerate(textwrap.wrap(text, max(int(width / _CHARACTER_WIDTH), 10), max_lines=10)):
+        column.label(text=line, icon=icon if index == 0 or icon == "NONE" else "BLANK1", translate=False)
+
+
+def figures(layout: UILayout, rows: dict[str, str]) -> None:
+    column = layout.column(align=True)
+    column.scale_y = 0.85
+    for name, value in rows.items():
+        split = column.split(factor=0.4)
+        left = split.row()
+        left.alignment = "RIGHT"
+        left.label(text=name)
+        split.label(text=value, translate=False)
+
+
+def set_up_prompt(layout: UILayout, context: Context) -> None:
+    if session.machine_jobs:
+        return
+    box = layout.box()
+    paragraph(box, context, "Captures are drawn by a backend that sets itself up once, in a folder of its own.")
+    if not (bpy.app.online_access or session.installation().bundle):
+        paragraph(box, context, "It needs a download, and online access is off.", "INTERNET_OFFLINE")
+        box.operator("screen.userpref_show", text="Open System Preferences").section = "SYSTEM"
+    box.operator("budgeted_gs.install_backend", icon="IMPORT")
+
+
+def jobs_and_problems(layout: UILayout, context: Context) -> None:
+    for job in session.running_jobs():
+        column = layout.column(align=True)
+        column.label(text=job.title, translate=False)
+        row = column.row(align=True)
+        left = "" if job.seconds_left is None else f", {duration(job.seconds_left)} left"
+        row.progress(factor=job.done, text="Cancelling" if job.cancelled else f"{job.stage}{left}", translate=False)
+        row.operator("budgeted_gs.cancel", text="", icon="X").title = job.title
+    backend = session.state.backend
+    if problem := session.state.problem or (backend.previews.problem if backend else ""):
+        box = layout.box()
+        paragraph(box, context, problem, "ERROR")
+        box.operator("budgeted_gs.dismiss")

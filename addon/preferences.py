@@ -1,0 +1,54 @@
+"""The add-on's preferences page: the backend, its devices and its cache."""
+
+import os
+
+import bpy
+
+from . import session
+from .operators.backend import findings
+from .panels import widgets
+
+
+class Preferences(bpy.types.AddonPreferences):
+    bl_idname = __package__
+
+    def draw(self, context: bpy.types.Context) -> None:
+        layout = self.layout
+        widgets.jobs_and_problems(layout, context)
+        if session.backend_python() is None:
+            widgets.set_up_prompt(layout, context)
+            return
+        _ask_once()
+        row = layout.row()
+        row.label(text=f"Backend: {session.backend_python()}", icon="CHECKMARK", translate=False)
+        if not os.environ.get("BUDGETED_GS_PYTHON"):
+            row.operator("budgeted_gs.install_backend", text="", icon="FILE_REFRESH")
+
+        box = layout.box()
+        for status in findings.get("self_test", ()):
+            split = box.split(factor=0.2)
+            split.label(text=status["name"], icon="CHECKMARK" if status["usable"] else "X")
+            timing = f" ({status['ms']:.0f} ms)" if status["usable"] else ""
+            split.label(text=f"{status['detail']}{timing}", translate=False)
+        row = box.row()
+        row.operator("budgeted_gs.self_test", icon="PLAY")
+        row.operator("budgeted_gs.install_gsplat", icon="IMPORT")
+
+        cache = findings.get("cache")
+        split = layout.box().split(factor=0.75)
+        split.label(text=f"Cache: {widgets.size(cache['bytes'])} in {cache['folder']}" if cache else "Cache")
+        split.operator("budgeted_gs.clear_cache", text="Clear", icon="TRASH")
+
+
+def _ask_once() -> None:
+    if "asked" not in findings:
+        findings["asked"] = True
+        session.start_timer(_run_self_test)
+
+
+def _run_self_test() -> None:
+    with session.in_a_window():
+        bpy.ops.budgeted_gs.self_test("INVOKE_DEFAULT")
+
+
+CLASSES = (Preferences,)

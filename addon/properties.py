@@ -1,0 +1,232 @@
+"""What a .blend stores. A capture is a mesh object whose eight vertices are the corners of the capture's body."""
+
+import bpy
+from bpy.props import (
+    BoolProperty,
+    CollectionProperty,
+    EnumProperty,
+    FloatProperty,
+    FloatVectorProperty,
+    IntProperty,
+    PointerProperty,
+    StringProperty,
+)
+from bpy.types import PropertyGroup
+
+from . import session
+
+METHODS = (
+    ("merge", "Best Picture", "Merge the splats whose loss shows least, over many levels"),
+    ("paper", "As Published", "The three-level tree of the Budgeted-GS paper, for comparison"),
+)
+QUALITIES = (
+    ("quick", "Quick", "Merge and drop splats, with no refinement"),
+    ("standard", "Standard", "Also fit each tier to the full capture's own pictures"),
+    ("best", "Best", "Fit for much longer"),
+)
+FORMATS = (
+    ("ply", "PLY", "The standard layout that every tool reads"),
+    ("compressed-ply", "Compressed PLY", "About a quarter of the size, for PlayCanvas and SuperSplat"),
+    ("spz", "SPZ", "About a tenth of the size"),
+    ("lod", "Streamed Set", "One lod-meta.json with a level for each tier, for PlayCanvas viewers"),
+)
+_DETAIL_HELP = "How much detail may be merged away: 0 draws every splat, 1 is hard to tell from that, more is faster"
+_BUDGET_HELP = "The most splats to draw in a frame, for all captures together. 0 sets no limit"
+RELATIVE_PATH = {"PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (4, 5) else set()
+
+
+def _changed(self: bpy.types.bpy_struct, context: bpy.types.Context) -> None:
+    self.id_data.update_tag()
+    session.redraw_viewports()
+
+
+class CaptureData(PropertyGroup):
+    """On the mesh, so that linked duplicates share it."""
+
+    method: EnumProperty(name="Tree", items=METHODS, update=_changed, options=set())
+    origin: StringProperty(default="[0, 0, 0]")  # JSON, since Blender's own numbers have too few digits for a map grid
+    bounds: FloatVectorProperty(size=(2, 3))
+
+
+class ObjectSettings(PropertyGroup):
+    site: StringProperty()  # shared by the blocks of one city
+    is_proxy: BoolProperty()
+    is_native: BoolProperty()
+    crop: EnumProperty(
+        name="Crop",
+        items=(
+            ("NONE", "Off", "Has no effect on the capture"),
+            ("KEEP", "Keep", "Remove what is outside this shape"),
+            ("CUT", "Cut Out", "Remove what is inside this shape"),
+        ),
+        update=_changed,
+    )
+    floater_strength: FloatProperty(
+        name="Remove Floaters",
+        description="Remove isolated splats that hang in the air. The source file is not changed",
+        min=0,
+        max=1,
+        subtype="FACTOR",
+        options=set(),
+        update=_changed,
+    )
+    exposure: FloatProperty(
+        name="Exposure",
+        description="Brighten or darken the capture, in stops",
+        min=-10,
+        max=10,
+        soft_min=-3,
+        soft_max=3,
+        update=_changed,
+    )
+    saturation: FloatProperty(
+        name="Saturation", description="0 is grey, 1 is as captured", default=1, min=0, max=4, update=_changed
+    )
+    tint: FloatVectorProperty(
+        name="Tint",
+        description="Multiplies the capture's colour",
+        default=(1, 1, 1),
+        min=0,
+        max=4,
+        soft_max=1,
+        subtype="COLOR_GAMMA",
+        update=_changed,
+    )
+
+
+class Tier(PropertyGroup):
+    kind: EnumProperty(
+        name="Kind",
+        items=(
+            ("AMOUNT", "Amount", "A budget that you type", "SMALL_CAPS", 0),
+            ("CAMERA", "What the Camera Needs", "As many splats as this frame's render draws", "CAMERA_DATA", 1),
+            ("PATH", "What the Shot Needs", "As many splats as the whole frame range draws", "RENDER_ANIMATION", 2),
+        ),
+    )
+    budget: StringProperty(
+        name="Budget",
+        description="A share (25%), a splat count (500k), a file size (200 MB) or a quality (30 dB)",
+        default="10%",
+    )
+
+
+class SceneSettings(PropertyGroup):
+    c: FloatProperty(
+        name="Detail (c)", description=_DETAIL_HELP, default=1, min=0, max=100_000, soft_max=64, update=_changed
+    )
+    max_splats: IntProperty(name="Splat Budget", description=_BUDGET_HELP, min=0, step=10_000, update=_changed)
+    target_memory_mb: IntProperty(
+        name="Target Memory",
+        description="The most memory to use for drawing, in megabytes. 0 takes a safe share of what is free",
+        min=0,
+        soft_max=32_768,
+        step=128,
+        options=set(),
+        update=_changed,
+    )
+    rasterizer: EnumProperty(
+        name="Rasterizer",
+        items=(
+            ("auto", "Auto", "The fastest one that works on this machine"),
+            ("gsplat", "gsplat", "The standard CUDA rasterizer. Install it in the preferences"),
+            ("cupy", "CuPy", "For NVIDIA GPUs. Needs only the driver"),
+            ("cpu", "CPU", "Works everywhere"),
+        ),
+        options=set(),
+        update=_changed,
+    )
+    frame_rate: IntProperty(
+        name="Navigation FPS",
+        description="While the view moves, lower detail and resolution as far as it takes to reach this frame rate",
+        default=24,
+        min=1,
+        max=240,
+        options=set(),
+    )
+    colour_by_level: BoolProperty(
+        name="Color by Level",
+        description="Tint each splat in the viewport by how far it has been merged",
+        options=set(),
+        update=_changed,
+    )
+    use_native: BoolProperty(name="Native Mode", options=set())
+
+    use_render_detail: BoolProperty(
+        name="Separate Render Detail", description="Give renders their own detail and splat budget", options=set()
+    )
+    render_c: FloatProperty(name="Detail (c)", description=_DETAIL_HELP, default=0.5, min=0, max=100_000, soft_max=64)
+    render_max_splats: IntProperty(name="Splat Budget", description=_BUDGET_HELP, min=0, step=10_000)
+    supersampling: EnumProperty(
+        name="Anti-Aliasing",
+        description="Draw several samples for each pixel, to keep far detail from shimmering",
+        items=(("1", "Off", "As other splat viewers draw"), *((str(n), f"{n * n} Samples", "") for n in (2, 3, 4))),
+        options=set(),
+    )
+    motion_samples: IntProperty(
+        name="Steps",
+        description="How many moments of the open shutter to draw",
+        default=9,
+        min=2,
+        max=128,
+        options=set(),
+    )
+
+    role: EnumProperty(
+        items=[(name, name.title(), "") for name in ("NONE", "CAPTURES", "SHADOWS")]
+    )  # of a helper scene
+    show_world: BoolProperty(
+        name="Show World",
+        description="Put the world behind the captures and meshes. Turn off for a transparent background",
+        default=True,
+        options=set(),
+        update=_changed,
+    )
+
+    tiers: CollectionProperty(type=Tier)
+    active_tier: IntProperty(name="Active Tier", options=set())
+    quality: EnumProperty(name="Quality", items=QUALITIES, default="standard", options=set())
+    format: EnumProperty(name="Format", items=FORMATS, options=set())
+    export_method: EnumProperty(
+        name="Method",
+        items=(
+            ("merge", "Merge and Drop", "The best picture for the budget"),
+            ("score", "Top Scores", "Keep the splats that add most to the views, unchanged, as the paper does"),
+            ("theta", "Redundancy", "Drop the faint splats that others cover, as the paper does"),
+        ),
+        options=set(),
+    )
+    views: EnumProperty(
+        name="Views",
+        description="From where the tiers must look their best",
+        items=(
+            ("AUTO", "Automatic", "Views chosen from the shape of the capture"),
+            ("PATH", "Camera Path", "The scene camera, over the frame range"),
+            ("SELECTED", "Selected Cameras", "The cameras that are selected"),
+            ("FILE", "Camera File", "A cameras.json, a transforms.json or a COLMAP model"),
+        ),
+        options=set(),
+    )
+    views_file: StringProperty(name="File", subtype="FILE_PATH", options=RELATIVE_PATH)
+    bake_transform: BoolProperty(
+        name="Apply Transform",
+        description="Write tiers in world space, as the capture now stands, instead of in its file's coordinates",
+        options=set(),
+    )
+
+
+CLASSES = (CaptureData, ObjectSettings, Tier, SceneSettings)
+
+
+def register() -> None:
+    # The path stands apart from its group because reading a group would add one to every mesh in the file.
+    bpy.types.Mesh.budgeted_gs_path = StringProperty(
+        name="Capture", description="The capture's file or folder", options=RELATIVE_PATH, update=_changed
+    )
+    bpy.types.Mesh.budgeted_gs = PointerProperty(type=CaptureData)
+    bpy.types.Object.budgeted_gs = PointerProperty(type=ObjectSettings)
+    bpy.types.Scene.budgeted_gs = PointerProperty(type=SceneSettings)
+
+
+def unregister() -> None:
+    del bpy.types.Scene.budgeted_gs, bpy.types.Object.budgeted_gs
+    del bpy.types.Mesh.budgeted_gs, bpy.types.Mesh.budgeted_gs_path

@@ -1,0 +1,143 @@
+"""One final frame: reading the scene at each moment that matters, then drawing it in strips."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from bpy.types import Depsgraph, RenderEngine, Scene
+
+from budgeted_gs.errors import BudgetedError, CancelledError, DamagedTreeError
+from budgeted_gs.progress import Progress, span
+from budgeted_gs.scene import NEIGHBOUR_FRAMES, Region
+from budgeted_gs.service.client import WorkerStoppedError
+from budgeted_gs.service.previews import plain_camera
+
+from .. import cameras, captures, session, settings
+from . import compositing, occluders
+
+_STRIP_SAMPLES = 2_200_000
+_MEMORY_PER_SAMPLE = 200  # leaves most of the target memory to the splats
+_BLURRED_SPREAD = 0.03  # of the frame's width
+
+_path: dict[tuple[str, float], dict[str, Any]] = {}  # cameras by name and frame, kept through one render
+
+
+def backdrop(scene: Scene) -> tuple[float, ...] | None:
+    """The world colour, or None for transparent film."""
+    shown = scene.budgeted_gs.show_world if compositing.is_set_up(scene) else not scene.render.film_transparent
+    return settings.world_colour(scene) if shown else None
+
+
+def exact_instances(placed: list[captures.Placed], progress: Progress) -> list[dict[str, Any] | None]:
+    return session.backend().library.exact_instances([one.placement for one in placed], progress)
+
+
+def render(engine: RenderEngine, depsgraph: Depsgraph) -> None:
+    def progress(stage: str, done: float) -> None:
+        if engine.test_break():
+            raise CancelledError
+        engine.update_stats("", stage)
+        engine.update_progress(done)
+
+    try:
+        _render(engine, depsgraph, progress)
+    except (WorkerStoppedError, DamagedTreeError) as error:
+        print(f"Budgeted GS: {error}. Drawing the frame again")
+        if isinstance(error, DamagedTreeError):
+            session.backend().library.forget(str(error.path))
+        _render(engine, depsgraph, progress)
+
+
+def _render(engine: RenderEngine, depsgraph: Depsgraph, progress: Progress) -> None:
+    is_layer = depsgraph.scene.budgeted_gs.role == "CAPTURES" and depsgraph.scene.background_set is not None
+    host = depsgraph.scene.background_set if is_layer else depsgraph.scene
+    lens = host.camera if is_layer else engine.camera_override.original
+    scene = host.evaluated_get(depsgraph)
+    if scene.render.use_multiview:
+        raise BudgetedError("Captures do not render in stereo: turn off Stereoscopy and use a camera for each eye")
+
+    def camera() -> dict[str, Any]:
+        return plain_camera(cameras.of_object(lens, depsgraph, scene).resized(engine.resolution_x, engine.resolution_y))
+
+    arguments = {
+        **settings.render_detail(scene),
+        "renderer": settings.renderer(scene),
+        "supersampling": int(scene.budgeted_gs.supersampling),
+        "backdrop": None if is_layer else backdrop(scene),
+    }
+    if is_layer:
+        blurred = scene.render.use_motion_blur or camera()["aperture_radius"] > 0
+        arguments["meshes"] = [] if camera()["model"] == "equirectangular" else occluders.gather(depsgraph)
+        arguments["mesh_spread"] = 3 + math.ceil(blurred * _BLURRED_SPREAD * engine.resolution_x)
+    border = _border(engine, scene)
+    strips = list(_strips(border, arguments["supersampling"], arguments["renderer"]["memory"]))
+
+    # Stepping through time re-evaluates the scene, so all else has been read by now.
+    moments = [(camera(), captures.placements(depsgraph)) for _ in _visit(engine, depsgraph, _shutter(scene))]
+    if arguments["max_splats"]:
+        now = depsgraph.scene.frame_current + depsgraph.scene.frame_subframe
+        nearby = [away for away in range(-NEIGHBOUR_FRAMES, NEIGHBOUR_FRAMES + 1) if away]
+        for away in _visit(engine, depsgraph, [away for away in nearby if (lens.name, now + away) not in _path]):
+            _path[lens.name, now + away] = camera()
+        arguments["neighbours"] = [(away, _path[lens.name, now + away]) for away in nearby]
+
+    arguments["moments"] = [
+        {"camera": view, "instances": list(filter(None, exact_instances(placed, progress)))} for view, placed in moments
+    ]
+    for index, strip in enumerate(strips):
+        part = span(progress, index / len(strips), (index + 1) / len(strips))
+        with session.backend().drawing.borrow("render", part, region=strip, **arguments) as drawn:
+            above_bottom = border.y + border.height - strip.y - strip.height
+            result = engine.begin_result(0, above_bottom, strip.width, strip.height, layer=depsgraph.view_layer.name)
+            for name, pixels in drawn["passes"].items():
+                result.layers[0].passes[name].rect.foreach_set(pixels.reshape(-1))
+            engine.end_result(result)
+            engine.update_stats("", f"{drawn['splats']:,} splats at c = {drawn['c']:.2g}, {drawn['device_name']}")
+
+
+def _shutter(scene: Scene) -> list[float]:
+    """The moments to draw, in frames from now."""
+    render, steps = scene.render, scene.budgeted_gs.motion_samples
+    if not render.use_motion_blur or render.motion_blur_shutter == 0:
+        return [0.0]
+    opens = {"START": 0.0, "CENTER": -0.5, "END": -1.0}[render.motion_blur_position]
+    return [(opens + (step + 0.5) / steps) * render.motion_blur_shutter for step in range(steps)]
+
+
+def _visit(engine: RenderEngine, depsgraph: Depsgraph, offsets: Any) -> Iterator[Any]:
+    """Yields each offset with the depsgraph evaluated that many frames away."""
+    if not any(offsets):
+        yield from offsets
+        return
+    frame, subframe = depsgraph.scene.frame_current, depsgraph.scene.frame_subframe
+    try:
+        for offset in offsets:
+            whole, part = divmod(frame + subframe + offset, 1)
+            engine.frame_set(int(whole), part)
+            yield offset
+    finally:
+        engine.frame_set(frame, subframe)
+
+
+def _border(engine: RenderEngine, scene: Scene) -> Region:
+    width, height, render = engine.resolution_x, engine.resolution_y, scene.render
+    if not render.use_border:
+        return Region(0, 0, width, height)
+    shares = np.array([render.border_min_x, render.border_max_x, render.border_min_y, render.border_max_y], np.float32)
+    left, right, bottom, top = (shares * np.array([width, width, height, height], np.float32)).astype(int).tolist()
+    return Region(left, height - top, right - left, top - bottom)
+
+
+def _strips(border: Region, supersampling: int, memory: int | None) -> Iterator[Region]:
+    samples = min(_STRIP_SAMPLES, memory // _MEMORY_PER_SAMPLE) if memory else _STRIP_SAMPLES
+    step = max(samples // (border.width * supersampling**2), 1)
+    for top in range(border.y, border.y + border.height, step):
+        yield Region(border.x, top, border.width, min(step, border.y + border.height - top))
+
+
+def _forget_path(*_: Any) -> None:
+    _path.clear()
+
+
+HANDLERS = (("render_init", _forget_path),)

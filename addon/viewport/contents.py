@@ -1,0 +1,84 @@
+"""Which captures a viewport shows, worked out once for each change to the scene."""
+
+from typing import Any
+
+import bpy
+import numpy as np
+
+from budgeted_gs.service.library import Placement, Recipe
+
+from .. import captures, session
+
+_EDIT_REST_SECONDS = 0.8
+
+_placed: dict[int, list[captures.Placed]] = {}  # by depsgraph
+_cleaned: set[Recipe] = set()
+
+
+def in_view_layer(depsgraph: bpy.types.Depsgraph) -> list[captures.Placed]:
+    key = depsgraph.as_pointer()
+    if key not in _placed:
+        _placed[key] = [_with_previewed_tier(one) for one in captures.placements(depsgraph)]
+        _notice_edits()
+    return _placed[key]
+
+
+def in_viewport(context: bpy.types.Context, depsgraph: bpy.types.Depsgraph) -> list[captures.Placed]:
+    """Less what local view and the viewport's own filters hide."""
+    shown = []
+    for one in in_view_layer(depsgraph):
+        owner = bpy.data.objects.get(one.owner)
+        in_background_set = owner is not None and context.scene.background_set and owner not in context.scene.objects[:]
+        if in_background_set or (owner and owner.visible_get(viewport=context.space_data)):
+            shown.append(one)
+    return shown
+
+
+def refresh(*_: Any) -> None:
+    _placed.clear()
+
+
+def _with_previewed_tier(one: captures.Placed) -> captures.Placed:
+    path = one.placement.recipe.path
+    if path not in session.state.previewed_tiers:
+        return one
+    transform = captures.rows(np.eye(4)) if session.state.exports[path]["baked"] else one.placement.transform
+    return one._replace(
+        placement=Placement(Recipe(session.state.previewed_tiers[path]), transform, captures.rows(np.eye(3)))
+    )
+
+
+def _notice_edits() -> None:
+    """Crops are tested live while they are dragged. Once they rest, an exact tree is cut."""
+    global _cleaned
+    recipes = {one.placement.recipe for placed in _placed.values() for one in placed}
+    cleaned = {recipe for recipe in recipes if recipe != recipe.uncleaned}
+    if cleaned != _cleaned:
+        _cleaned = cleaned
+        session.stop_timer(_cut_exact_trees)
+    if cleaned:
+        session.start_timer(_cut_exact_trees, _EDIT_REST_SECONDS)
+
+
+def _cut_exact_trees() -> float | None:
+    if bpy.app.is_job_running("RENDER") or session.state.jobs:  # these may be waiting for a clean-up of their own
+        return _EDIT_REST_SECONDS
+    if session.state.backend:
+        library = session.state.backend.library
+        library.keep_cleaned(_cleaned)
+        for recipe in _cleaned:
+            whole = library.known(recipe.uncleaned)
+            if whole and not whole.error:
+                library.request(recipe)
+        session.watch()
+    return None
+
+
+HANDLERS = tuple(
+    (event, refresh) for event in ("depsgraph_update_post", "frame_change_post", "load_post", "undo_post", "redo_post")
+)
+
+
+def unregister() -> None:
+    session.stop_timer(_cut_exact_trees)
+    refresh()

@@ -1,0 +1,114 @@
+"""Putting a picture or a sketch on screen, with depth, so that meshes and captures hide each other."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import bpy
+import gpu
+import numpy as np
+from bpy_extras.view3d_utils import location_3d_to_region_2d
+from gpu_extras.batch import batch_for_shader
+from mathutils import Color, Matrix
+
+from budgeted_gs.camera import Camera
+from budgeted_gs.service.library import Placement
+from budgeted_gs.service.previews import Picture, View
+
+from ..cameras import viewed_camera
+from . import shaders
+
+_WARP_STEPS = 3
+
+# A picture is uploaded once. The worker's thread may drop it, but textures must be freed on the main one.
+_textures: dict[int, tuple[Picture, Any, Any]] = {}
+
+
+def show_picture(
+    context: bpy.types.Context, viewport: int, picture: Picture, view: View, backdrop: Sequence[float] | None
+) -> None:
+    """With a `backdrop` (empty for transparent film) this is the engine's own view; without, it lies over another's."""
+    if viewport not in _textures or _textures[viewport][0] is not picture:
+        _textures[viewport] = picture, _upload(picture.colour), _upload(picture.depth)
+    _, colour, depth = _textures[viewport]
+    camera = picture.camera
+    is_current = picture.view.camera == view.camera and camera.width == context.region.width
+    frame, passepartout = _camera_frame(context) if backdrop is None else ((0, 0, 1, 1), 0.0)
+    shader, batch = shaders.picture()
+    shader.bind()
+    shader.uniform_sampler("colour", colour)
+    shader.uniform_sampler("depth", depth)
+    shader.uniform_float("picture_to_clip", Matrix(_world_to_clip(context) @ _picture_to_world(camera)))
+    shader.uniform_float("backdrop", (*Color(backdrop).from_scene_linear_to_srgb(), 1) if backdrop else (0, 0, 0, 0))
+    shader.uniform_float("frame", frame)
+    shader.uniform_float("passepartout", passepartout)
+    shader.uniform_float("far_depth", camera.far)
+    shader.uniform_float("typical_depth", picture.typical_depth)
+    shader.uniform_int("perspective", int(camera.model == "perspective"))
+    shader.uniform_int("warp_steps", 0 if is_current else _WARP_STEPS)
+    with _drawing("LESS_EQUAL" if backdrop is None else "ALWAYS"):
+        batch.draw(shader)
+
+
+def show_sketch(context: bpy.types.Context, sketch: dict[str, Any], placement: Placement) -> None:
+    shader = shaders.sketch()
+    if "batch" not in sketch:
+        sketch["batch"] = batch_for_shader(
+            shader, "POINTS", {"position": sketch["points"], "colour": sketch["colours"]}
+        )
+    transform = np.array(placement.transform)
+    spacing = np.linalg.norm(transform[:3, :3] @ np.ptp(sketch["bounds"], axis=0)) / np.sqrt(len(sketch["points"]) + 1)
+    shader.bind()
+    shader.uniform_float("capture_to_clip", Matrix(_world_to_clip(context) @ transform))
+    shader.uniform_float("pixels", 1.5 * spacing * context.region_data.window_matrix[0][0] * context.region.width / 2)
+    gpu.state.program_point_size_set(True)
+    with _drawing("LESS_EQUAL"):
+        sketch["batch"].draw(shader)
+    gpu.state.program_point_size_set(False)
+
+
+def release(viewport: int) -> None:
+    _textures.pop(viewport, None)
+
+
+@contextmanager
+def _drawing(depth_test: str) -> Iterator[None]:
+    gpu.state.blend_set("ALPHA_PREMULT")
+    gpu.state.depth_test_set(depth_test)
+    gpu.state.depth_mask_set(True)
+    try:
+        yield
+    finally:
+        gpu.state.blend_set("NONE")
+        gpu.state.depth_test_set("NONE")
+        gpu.state.depth_mask_set(False)
+
+
+def _upload(pixels: np.ndarray) -> Any:
+    data = gpu.types.Buffer("FLOAT", pixels.size, pixels.reshape(-1))
+    return gpu.types.GPUTexture(pixels.shape[::-1], format="R32F", data=data)
+
+
+def _world_to_clip(context: bpy.types.Context) -> np.ndarray:
+    view = context.region_data
+    return np.array(view.window_matrix, np.float64) @ np.array(view.view_matrix, np.float64)
+
+
+def _picture_to_world(camera: Camera) -> np.ndarray:
+    """Takes (u * w, v * w, depth, 1), where u and v run from 0 to 1, and w is the depth in perspective and else 1."""
+    matrix = np.diag([camera.width / camera.fx, camera.height / camera.fy, 1.0, 1.0])
+    matrix[:2, 2 if camera.model == "perspective" else 3] = -camera.cx / camera.fx, -camera.cy / camera.fy
+    return camera.camera_to_world @ matrix
+
+
+def _camera_frame(context: bpy.types.Context) -> tuple[Sequence[float], float]:
+    """Blender has already drawn the passepartout, so the captures outside the frame must darken themselves."""
+    camera, region = viewed_camera(context), context.region
+    if camera and camera.data.show_passepartout and context.space_data.overlay.show_overlays:
+        pose = camera.matrix_world.normalized()
+        corners = [pose @ corner for corner in camera.data.view_frame(scene=context.scene)]
+        places = [location_3d_to_region_2d(region, context.region_data, corner) for corner in corners]
+        if None not in places:
+            shares = np.array(places) / (region.width, region.height)
+            return (*shares.min(axis=0), *shares.max(axis=0)), camera.data.passepartout_alpha
+    return (0, 0, 1, 1), 0.0

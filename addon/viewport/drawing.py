@@ -1,0 +1,143 @@
+"""Each redraw of a viewport: ask for its view, and show the newest picture. Nothing here waits for the backend."""
+
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import bpy
+
+from budgeted_gs.errors import BudgetedError
+from budgeted_gs.service.previews import Picture, View, plain_camera
+
+from .. import cameras, captures, session, settings
+from ..render import native
+from ..render.compositing import ENGINE
+from . import contents, display, shaders
+
+_POLL_SECONDS = 1 / 120
+_PANEL_SECONDS = 0.25
+_FILE_CHECK_SECONDS = 2.0
+
+_shown: dict[int, Picture | None] = {}  # by viewport
+_last_done = {"panels": 0.0, "file check": 0.0}
+_handler: Any = None
+
+
+def viewport_key(context: bpy.types.Context) -> int:
+    return context.region.as_pointer()
+
+
+def draw(context: bpy.types.Context, depsgraph: bpy.types.Depsgraph, backdrop: Sequence[float] | None = None) -> None:
+    viewport = viewport_key(context)
+    placed = contents.in_viewport(context, depsgraph)
+    if not placed or session.backend_python() is None:
+        _forget(viewport)
+        return
+    backend = session.backend()
+    if _is_due("file check", _FILE_CHECK_SECONDS):
+        backend.library.notice_changes()
+    instances = [backend.library.live_instance(one.placement) for one in placed]
+    ready = [one for one, instance in zip(placed, instances, strict=True) if instance]
+    if len(ready) < len(placed) and backend.library.running:
+        session.watch()
+    picture = None
+    if ready:
+        view = _view(context, [instance for instance in instances if instance])
+        if native.in_use(context.scene) and backdrop is None:
+            _forget(viewport)
+            native.follow(viewport, view, ready)
+        else:
+            picture = _shown[viewport] = backend.previews.want(viewport, view)
+            if backend.previews.busy or backend.previews.picture(viewport) is not picture:
+                session.start_timer(_watch_for_pictures)
+        if picture:
+            display.show_picture(context, viewport, picture, view, backdrop)
+    else:
+        _forget(viewport)
+    _show_sketches(context, placed, ready if picture or native.in_use(context.scene) else [])
+
+
+def _view(context: bpy.types.Context, instances: list[dict[str, Any]]) -> View:
+    scene = context.scene
+    return View(
+        plain_camera(cameras.of_viewport(context)),
+        instances,
+        settings.renderer(scene),
+        **settings.viewport_detail(scene),
+        colour_by_level=scene.budgeted_gs.colour_by_level,
+        frame_rate=scene.budgeted_gs.frame_rate,
+    )
+
+
+def _show_sketches(context: bpy.types.Context, placed: list[captures.Placed], drawn: list[captures.Placed]) -> None:
+    sketches = session.state.sketches
+    for one in placed if sketches else ():
+        if one in drawn:
+            sketches.pop(one.placement.recipe.path, None)
+        elif sketch := sketches.get(one.placement.recipe.path):
+            display.show_sketch(context, sketch, one.placement)
+
+
+def _draw_over_other_engines() -> None:
+    context = bpy.context
+    if context.space_data.shading.type != "RENDERED" or context.scene.render.engine != ENGINE:
+        try:
+            draw(context, context.view_layer.depsgraph)
+        except BudgetedError as error:
+            session.state.problem = str(error)
+
+
+def _regions() -> Iterator[bpy.types.Region]:
+    return (region for area in session.areas("VIEW_3D") for region in area.regions if region.type == "WINDOW")
+
+
+def _watch_for_pictures() -> float | None:
+    """Runs only while pictures are on their way."""
+    if session.state.backend is None:
+        return None
+    previews = session.state.backend.previews
+    busy = previews.busy
+    regions = {region.as_pointer(): region for region in _regions()}
+    for viewport, picture in list(_shown.items()):
+        if viewport not in regions:
+            _forget(viewport)
+        elif previews.picture(viewport) is not picture:
+            regions[viewport].tag_redraw()
+    if not busy or _is_due("panels", _PANEL_SECONDS):
+        session.redraw_panels()
+    return _POLL_SECONDS if busy else None
+
+
+def _is_due(chore: str, seconds: float) -> bool:
+    due = time.monotonic() - _last_done[chore] > seconds
+    if due:
+        _last_done[chore] = time.monotonic()
+    return due
+
+
+def _forget(viewport: int) -> None:
+    if viewport in _shown:
+        del _shown[viewport]
+        display.release(viewport)
+        if session.state.backend:
+            session.state.backend.previews.drop(viewport)
+
+
+def _forget_all(*_: Any) -> None:
+    for viewport in list(_shown):
+        _forget(viewport)
+
+
+HANDLERS = (("load_pre", _forget_all),)
+
+
+def register() -> None:
+    global _handler
+    _handler = bpy.types.SpaceView3D.draw_handler_add(_draw_over_other_engines, (), "WINDOW", "POST_VIEW")
+
+
+def unregister() -> None:
+    bpy.types.SpaceView3D.draw_handler_remove(_handler, "WINDOW")
+    session.stop_timer(_watch_for_pictures)
+    _forget_all()
+    shaders.release()

@@ -1,0 +1,17 @@
+"""Turning the viewports to a newly placed capture."""
+
+import numpy as np
+
+from .. import session
+
+
+def frame(corners: np.ndarray) -> None:
+    low, high = corners.min(axis=0), corners.max(axis=0)
+    size = float(np.linalg.norm(high - low))
+    for area in session.areas("VIEW_3D"):
+        space = area.spaces.active
+        space.clip_end = max(space.clip_end, 10 * size)
+        space.clip_start = max(space.clip_start, space.clip_end * 1e-6)  # or meshes would flicker
+        for view in space.region_quadviews or [space.region_3d]:
+            if view.view_perspective != "CAMERA":
+                view.view_location, view.view_distance = (low + high) / 2, size * space.lens / 60

@@ -1,0 +1,62 @@
+"""Finding the point of a capture that lies under the mouse."""
+
+from dataclasses import replace
+
+import bpy
+import numpy as np
+from bpy_extras.view3d_utils import region_2d_to_origin_3d, region_2d_to_vector_3d
+from mathutils import Vector
+
+from budgeted_gs.service.previews import Picture, View, plain_camera
+
+from .. import cameras, captures, session, settings
+from ..render import native
+from . import contents, drawing
+
+
+def capture_point(context: bpy.types.Context, mouse: tuple[int, int]) -> Vector | None:
+    """Read from the picture on screen, so it costs nothing. Native mode has none, and draws one pixel instead."""
+    if session.state.backend is None:
+        return None
+    x, y = mouse[0] + 0.5, context.region.height - mouse[1] - 0.5
+    if native.in_use(context.scene):
+        point = _one_pixel(context, x, y).point_at(0.5, 0.5)
+    else:
+        picture = session.state.backend.previews.picture(drawing.viewport_key(context))
+        point = picture.point_at(x / context.region.width, y / context.region.height) if picture else None
+    return None if point is None else Vector(point)
+
+
+def unhidden_capture_point(context: bpy.types.Context, mouse: tuple[int, int]) -> Vector | None:
+    """None also where a mesh stands in front."""
+    point = capture_point(context, mouse)
+    if point is None:
+        return None
+    start = region_2d_to_origin_3d(context.region, context.region_data, mouse)
+    direction = region_2d_to_vector_3d(context.region, context.region_data, mouse)
+    reach = (point - start).dot(direction)
+    hit, *_, obj, _ = context.scene.ray_cast(
+        context.evaluated_depsgraph_get(), start, direction, distance=max(reach, 0)
+    )
+    return None if hit and obj.display_type in {"SOLID", "TEXTURED"} else point
+
+
+def owner_of(context: bpy.types.Context, point: Vector) -> bpy.types.Object | None:
+    """The capture whose body the point lies deepest in."""
+
+    def outsideness(one: captures.Placed) -> float:
+        low, high = np.array(one.bounds)
+        local = (np.linalg.inv(one.placement.transform) @ [*point, 1])[:3]
+        return float((np.abs(2 * local - low - high) / (high - low + 0.2 * (high - low).max())).max())
+
+    nearest = min(contents.in_viewport(context, context.evaluated_depsgraph_get()), key=outsideness, default=None)
+    return bpy.data.objects.get(nearest.owner) if nearest else None
+
+
+def _one_pixel(context: bpy.types.Context, x: float, y: float) -> Picture:
+    backend, depsgraph = session.backend(), context.evaluated_depsgraph_get()
+    whole = cameras.of_viewport(context)
+    camera = replace(whole, width=1, height=1, cx=whole.cx - x + 0.5, cy=whole.cy - y + 0.5)
+    instances = [backend.library.live_instance(one.placement) for one in contents.in_viewport(context, depsgraph)]
+    view = View(plain_camera(camera), list(filter(None, instances)), settings.renderer(context.scene), c=1.0)
+    return backend.previews.draw_now(view)

@@ -1,0 +1,61 @@
+import bpy
+import numpy as np
+import pytest
+
+from blender import kit
+from blender.kit import ops
+
+
+@pytest.fixture
+def capture(city, scene):
+    capture = kit.add_capture(city)
+    ops.import_cameras(filepath=str(city.with_suffix(".json")))
+    scene.budgeted_gs.quality = "quick"
+    return capture
+
+
+def export(capture, folder, **options):
+    ops.export_tiers(directory=str(folder), **{"write_report": False, **options})
+    return kit.module("session").state.exports[capture.data.budgeted_gs_path]["tiers"]
+
+
+def test_each_budget_in_the_list_gives_a_file_within_it(capture, scene, tmp_path):
+    ops.add_tier(budget="3k")
+    ops.add_tier()
+    scene.budgeted_gs.tiers[-1].kind, scene.budgeted_gs.c, scene.budgeted_gs.views = "PATH", 50, "PATH"
+    tiers = export(capture, tmp_path, write_report=True)
+    counts = [int(open(tier["path"], "rb").read(900).split(b"element vertex ")[1].split()[0]) for tier in tiers]  # noqa: PTH123, SIM115
+    assert counts == [tier["splats"] for tier in tiers]
+    assert all(0.95 * budget < count <= budget for count, budget in zip(counts, (10_000, 4000, 3000), strict=False))
+    assert 0 < counts[3] < 40_000
+    assert tiers[0]["psnr"] > tiers[2]["psnr"] > 15 and list(tmp_path.glob("*.html"))
+
+
+def test_files_are_replaced_only_when_asked_and_a_capture_in_use_never(capture, tmp_path):
+    (tier,) = export(capture, tmp_path, budgets="1k")
+    with pytest.raises(RuntimeError, match="exists"):
+        export(capture, tmp_path, budgets="1k")
+    export(capture, tmp_path, budgets="1k", overwrite=True)
+    kit.add_capture(tier["path"])
+    bpy.context.view_layer.objects.active = capture
+    with pytest.raises(RuntimeError, match="source"):
+        export(capture, tmp_path, budgets="1k", overwrite=True)
+
+
+@pytest.mark.parametrize("file_format", ["ply", "spz"])
+def test_a_tier_has_the_crops_colour_and_transform_of_the_render(capture, scene, tmp_path, file_format):
+    ops.add_crop(shape="SPHERE")
+    capture.rotation_euler, capture.scale, capture.budgeted_gs.saturation = (0.3, 0, 1), (1, 1, 1.3), 0.3
+    scene.budgeted_gs.bake_transform, scene.budgeted_gs.c = True, 0
+    expected = kit.render("PNG")
+    (tier,) = export(capture, tmp_path, budgets="100%", format=file_format)
+    assert tier["splats"] < 36_000
+    capture.hide_render = True
+    kit.add_capture(tier["path"], placing="SEPARATE")
+    assert kit.psnr(kit.render("PNG"), expected) > 35 and np.std(expected[..., :3]) > 0.1
+
+
+def test_a_bad_budget_is_named(capture, tmp_path):
+    with pytest.raises(RuntimeError, match="lots"):
+        export(capture, tmp_path, budgets="lots")
+    assert not list(tmp_path.iterdir())

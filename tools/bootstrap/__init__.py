@@ -1,0 +1,1 @@
+"""What the commands in tools/ need on a machine that has only Python. Standard library only."""
