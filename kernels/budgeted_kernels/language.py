@@ -7,7 +7,8 @@ meaning.
 Kernels in files named `cpu_*` run only on the CPU, and those in `gpu_*` only on a GPU.
 To mean the same on both targets, a kernel:
 
-- allocates nothing, and takes only C-contiguous arrays, which must not overlap, and int or float scalars (which arrive as 32 bits);
+- allocates nothing, and takes only int or float scalars (which arrive as 32 bits) and C-contiguous arrays that do not
+  overlap;
 - casts with `f32` and `i32` before it mixes integers and floats. Float literals are float32;
 - keeps integers inside int32, and never changes a variable's type;
 - avoids `math`, `abs`, `in`, chained comparisons, keyword arguments, C keywords as names, and names containing

@@ -26,7 +26,7 @@ from budgeted_kernels.language import (
     teams,
     where,
 )
-from budgeted_kernels.moments import IMPORTANCE, SH, SIZE, Gaussian, merge_error, merge_pair
+from budgeted_kernels.moments import MASSES, SH, SIZE, Gaussian, merge_error, merge_pair
 
 PAGE = 4096
 FAN_OUT = 16  # a page leaves one root for this many inputs, and so this many pages share an upper page
@@ -35,7 +35,7 @@ WINDOW = 16  # partners are sought this far to each side along the curve
 # A team's scratch is planes of floats, with room on both sides for strips to overhang.
 MARGIN = WINDOW + STRIP
 PLANE = PAGE + 2 * MARGIN + STRIP
-COLOUR = IMPORTANCE + 1  # after the planes that mirror a row of moments
+COLOUR = MASSES + 3  # after the planes that mirror a row of moments
 PARTNER = COLOUR + 3
 COSTS = PARTNER + 1  # one plane for each distance along the curve
 SCRATCH_FLOATS = (COSTS + WINDOW) * PLANE
@@ -64,7 +64,6 @@ def gaussian_strip(planes: Array, i: Int) -> Gaussian:
             plane(planes, 8, i),
         ),
         (plane(planes, 9, i), plane(planes, 10, i), plane(planes, 11, i)),
-        plane(planes, IMPORTANCE, i),
     )
 
 

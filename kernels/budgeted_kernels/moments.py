@@ -18,10 +18,9 @@ SPLAT_SH = 11
 # A row of moments: position, then these.
 COVARIANCE = 3  # xx, xy, xz, yy, yz, zz
 MASSES = 9  # 3
-IMPORTANCE = 12  # how much of the node is seen; 1 if that is unknown
-SIZE = 13  # the switch size: the error of drawing this node in place of its children, as a length
-REACH = 14  # the radius that holds all that this node and its descendants draw
-SH = 15
+SIZE = 12  # the switch size: the error of drawing this node in place of its children, as a length
+REACH = 13  # the radius that holds all that this node and its descendants draw
+SH = 14
 
 OPACITY_MAX = 16.0
 EXTENT = 4.1  # standard deviations at which a splat of OPACITY_MAX fades out
@@ -35,7 +34,7 @@ ORDER_ERROR = 0.3  # for overlapping splats of unlike colour, of which a view sh
 
 Vector = tuple[Real, Real, Real]
 Symmetric = tuple[Real, Real, Real, Real, Real, Real]
-Gaussian = tuple[Vector, Symmetric, Vector, Real]  # position, covariance, masses, importance
+Gaussian = tuple[Vector, Symmetric, Vector]  # position, covariance, masses
 Flat = tuple[Real, Real, Real]  # a 2-D covariance
 
 
@@ -90,7 +89,7 @@ def splat_moments(work: Work, splats: Array, antialiased: Int, moments: Array) -
         dilated = 0.0 if antialiased != 0 else depth
         area, girth = mean_areas(sx * sx, sy * sy, sz * sz)
         moments[i, MASSES], moments[i, MASSES + 1], moments[i, MASSES + 2] = depth * area, dilated * girth, dilated
-        moments[i, IMPORTANCE], moments[i, SIZE], moments[i, REACH] = 1.0, 0.0, splat_reach(splats, i)
+        moments[i, SIZE], moments[i, REACH] = 0.0, splat_reach(splats, i)
         for k in range(i32(splats.shape[1]) - SPLAT_SH):
             moments[i, SH + k] = splats[i, SPLAT_SH + k]
 
@@ -100,7 +99,6 @@ def gaussian_at(moments: Array, i: Int) -> Gaussian:
         (moments[i, 0], moments[i, 1], moments[i, 2]),
         (moments[i, 3], moments[i, 4], moments[i, 5], moments[i, 6], moments[i, 7], moments[i, 8]),
         (moments[i, MASSES], moments[i, MASSES + 1], moments[i, MASSES + 2]),
-        moments[i, IMPORTANCE],
     )
 
 
@@ -110,7 +108,7 @@ def pair_frame(a: Gaussian, b: Gaussian) -> tuple[Vector, Real, Real, Real, Real
     spread = trace(a[1]) + trace(b[1]) + dx * dx + dy * dy + dz * dz + 1e-24
     unit = 1.0 / spread
     mass_a, mass_b = dilated_mass(a[2], unit), dilated_mass(b[2], unit)
-    return (dx, dy, dz), spread, mass_a, mass_b, mass_b * b[3] / (mass_a * a[3] + mass_b * b[3])
+    return (dx, dy, dz), spread, mass_a, mass_b, mass_b / (mass_a + mass_b)
 
 
 def dilated_mass(masses: Vector, unit: Real) -> Real:
@@ -173,8 +171,7 @@ def merge_error(a: Gaussian, b: Gaussian, colour_distance: Real) -> Real:
     unit = 1.0 / spread
     first, second = shadows(a[1], unit), shadows(b[1], unit)
     merged = shadows(merged_covariance(a[1], b[1], d, share), unit)
-    seen_a, seen_b, merged_area = mass_a * a[3], mass_b * b[3], mean_area(merged)
-    peaks = seen_a / mean_area(first), seen_b / mean_area(second), (seen_a + seen_b) / merged_area
+    peaks = mass_a / mean_area(first), mass_b / mean_area(second), (mass_a + mass_b) / mean_area(merged)
     cover_z, colour_z = shadow_errors(first[0], second[0], merged[0], d[0], d[1], unit, share, peaks)
     cover_y, colour_y = shadow_errors(first[1], second[1], merged[1], d[0], d[2], unit, share, peaks)
     cover_x, colour_x = shadow_errors(first[2], second[2], merged[2], d[1], d[2], unit, share, peaks)
@@ -184,7 +181,8 @@ def merge_error(a: Gaussian, b: Gaussian, colour_distance: Real) -> Real:
 
 def merge_pair(moments: Array, first: Int, second: Int, into: Int) -> None:
     a, b = gaussian_at(moments, first), gaussian_at(moments, second)
-    d, _, mass_a, mass_b, share = pair_frame(a, b)
+    frame = pair_frame(a, b)
+    d, share = frame[0], frame[4]
     colour_distance = 0.0
     for k in range(SH, i32(moments.shape[1])):
         difference = moments[second, k] - moments[first, k]
@@ -196,7 +194,6 @@ def merge_pair(moments: Array, first: Int, second: Int, into: Int) -> None:
     moments[into, 5], moments[into, 6], moments[into, 7], moments[into, 8] = c[2], c[3], c[4], c[5]
     for k in range(MASSES, MASSES + 3):
         moments[into, k] = moments[first, k] + moments[second, k]
-    moments[into, IMPORTANCE] = (mass_a * a[3] + mass_b * b[3]) / (mass_a + mass_b)
 
     size_a, size_b = moments[first, SIZE], moments[second, SIZE]
     error = merge_error(a, b, colour_distance * (SH_DC * SH_DC))

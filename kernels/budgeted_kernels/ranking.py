@@ -65,7 +65,7 @@ Family = tuple[Int, Int, Int]  # a page's first candidate, then its upper page's
 
 
 def parent_of(family: Family, node: Int, code: Int) -> Int:
-    """Strip-wise. The node itself if its parent is no candidate. A parent must come first, so no file can make a loop."""
+    """Strip-wise. The node itself if its parent is no candidate. A parent must come first, so files cannot loop."""
     in_upper, place = code >= IN_UPPER_PAGE, code & 0x7FFF
     is_candidate = place < where(in_upper, family[2], node - family[0])
     return where(is_candidate, place + where(in_upper, family[1], family[0]), node)

@@ -23,10 +23,11 @@ from budgeted_kernels.language import (
     worker,
 )
 
-# Cuts are counted at these thresholds: 0, then 512 an octave from 2^-14 to 2^18.
+# Cuts are counted at these thresholds: 0, then 512 an octave from 2^-14 to 2^18, then one that splits nothing.
 BIN_SHIFT = 14
 FIRST_BIN = (127 - 14) << 9
 BINS = 32 << 9
+LAST_THRESHOLD = 2e30
 GROUP = 32  # candidates that one thread lists
 
 
@@ -48,7 +49,9 @@ def blend_weight(priority: Real, ceiling: Real, blend_start: Real, threshold: Re
 
 def thresholds_under(x: Real) -> Int:
     """How many of the listed thresholds are less than a positive x."""
-    return max(min(((float_bits(x) - 1) >> BIN_SHIFT) - FIRST_BIN + 1, BINS), 1)
+    return i32(
+        BINS if x > LAST_THRESHOLD else max(min(((float_bits(x) - 1) >> BIN_SHIFT) - FIRST_BIN + 1, BINS - 1), 1)
+    )
 
 
 def count_by_threshold(

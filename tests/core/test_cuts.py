@@ -73,6 +73,13 @@ def test_a_budget_is_met_and_nearly_filled(renderer, city, city_tree, budget):
         assert min(0.95 * budget, budget - 20) <= frame.splats <= budget
 
 
+def test_a_budget_under_the_count_of_instances_is_still_met(renderer, cloud_tree):
+    request = FrameRequest(
+        Camera.look_at((0, -4, 0), (0, 0, 0)), [Instance(cloud_tree) for _ in range(5)], max_splats=3
+    )
+    assert renderer.render(request).splats == sum(map(len, renderer.cut(request))) == 3
+
+
 def test_a_budget_that_does_not_bind_changes_nothing(renderer, city, city_tree):
     request = FrameRequest(city.camera_path(1, 320, 180)[0], [Instance(city_tree)], c=0.7)
     free = renderer.render(request)
@@ -135,10 +142,11 @@ def test_blending_removes_most_of_the_popping(renderer, city, city_tree):
     exact = np.array([renderer.render(request).rgba for request in requests])
 
     def flicker(blend):
+        """The second difference of the error, which smooth motion does not reach."""
         frames = np.array([renderer.render(replace(r, c=12, blend_levels=blend)).rgba for r in requests])
-        return np.mean(np.diff(frames - exact, axis=0) ** 2)
+        return np.mean(np.diff(frames - exact, n=2, axis=0) ** 2)
 
-    assert flicker(True) < 0.5 * flicker(False)
+    assert flicker(True) < flicker(False) / 3
 
 
 def test_c_is_steady_along_a_path_and_ignores_unrelated_stills(city, city_tree):

@@ -74,7 +74,7 @@ def test_the_hilbert_curve_only_ever_steps_to_a_neighbour():
     cells = np.indices((16, 16, 16)).reshape(3, -1).T
     keys, cube = np.empty(len(cells), np.int64), np.array([8, 8, 8, 8], np.float32)
     positions = np.ascontiguousarray(cells + 8 / CELLS, np.float32)
-    cpu_device().launch(curve_keys, len(cells), positions, cube, ordering._hilbert_steps(), 0, keys)
+    cpu_device().launch(curve_keys, len(cells), positions, cube, ordering.hilbert_steps(), 0, keys)
     assert (np.abs(np.diff(cells[np.argsort(keys)], axis=0)).sum(axis=1) == 1).all()
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from budgeted_gs.device import cpu_device
 from budgeted_gs.splats import Splats
-from budgeted_gs.tree.ordering import _hilbert_steps
+from budgeted_gs.tree.ordering import hilbert_steps
 from budgeted_kernels.curves import curve_keys
 from budgeted_kernels.moments import SPLAT_OPACITY, SPLAT_SCALES, SPLAT_SH, SPLAT_WXYZ
 
@@ -31,7 +31,7 @@ def curve_keys_of(positions: np.ndarray, body: np.ndarray) -> np.ndarray:
     low, high = np.percentile(body[:: len(body) // 50_000 + 1], [1, 99], axis=0)
     cube = np.array([*(low + high) / 2, max((high - low).max() / 2, 1e-6)], np.float32)
     keys, points = np.empty(len(positions), np.int64), np.ascontiguousarray(positions, np.float32)
-    cpu_device().launch(curve_keys, len(keys), points, cube, _hilbert_steps(), 1, keys)
+    cpu_device().launch(curve_keys, len(keys), points, cube, hilbert_steps(), 1, keys)
     return keys
 
 

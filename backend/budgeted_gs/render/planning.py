@@ -58,7 +58,7 @@ class Planner:
         if budget and len(shot := same_shot(request.camera, request.neighbours, request.instances)) > 1:
             c = steadied(shot, lambda camera: find(camera).c)
         detail = find(request.camera, c)
-        return Plan(views, detail.threshold, detail.c)
+        return _plan(views, detail, budget or math.inf)
 
     def preview(self, request: FrameRequest, most_splats: int) -> Plan:
         """Coarsens evenly until the cut fits the pool and `most_splats`, and is resident but for a short read."""
@@ -72,8 +72,7 @@ class Planner:
         elif request.c == least == 0 and sum(pages.chunk_count(0) for pages in views) * CHUNK <= budget:
             plan = Plan(views, 0, 0)
         else:
-            detail = self._search.find(views, request.c, budget, least)
-            plan = Plan(views, detail.threshold, detail.c)
+            plan = _plan(views, self._search.find(views, request.c, budget, least), budget)
         return replace(plan, settled=resident <= fits or plan.threshold > 1.005 * resident)
 
     def _views(self, request: FrameRequest, camera: Camera, outside_gain: float) -> list[VisiblePages]:
@@ -92,8 +91,8 @@ class Planner:
             return Plan(views, c, c)
         if may_thin and len(views) == 1:
             return Plan(views, c, c, Thinning(int(budget), total))
-        threshold = self._search.find(views, 0, budget, c).threshold
-        return Plan(views, threshold, threshold)
+        detail = self._search.find(views, 0, budget, c)
+        return _plan(views, replace(detail, c=detail.threshold), budget)
 
     def _resident_threshold(self, pages: VisiblePages, most_chunks: float) -> float:
         """The least that a short read makes resident, coarse nodes first; 0 if it brings in all that is wanted."""
@@ -107,6 +106,12 @@ class Planner:
         # Chunks that are needed from the very same threshold are all read, or the picture would never sharpen.
         later = needs[needs < needs[-_LOADS_PER_PREVIEW]]
         return float(later[-1]) if len(later) else 0.0
+
+
+def _plan(views: Sequence[VisiblePages], detail: Detail, budget: float) -> Plan:
+    """Only a budget under the count of roots in view still needs thinning."""
+    thinning = Thinning(int(budget), detail.splats) if detail.splats > budget else None
+    return Plan(views, detail.threshold, detail.c, thinning)
 
 
 def _is_paper(request: FrameRequest) -> bool:

@@ -82,7 +82,7 @@ class Renderer:
 
         def unpack() -> list[Splats]:
             plan = self._planner.final(request, 1 / outside_factor if outside_factor else 0.0, may_thin=False)
-            return self._scheduler.unpack(plan.views[0], plan.threshold)
+            return self._scheduler.unpack(plan.views[0], plan.threshold, plan.thinning)
 
         cuts = dict(
             zip(request.instances, self._within_memory(request, 0, unpack) if request.instances else [], strict=True)

@@ -13,10 +13,11 @@ from budgeted_gs.schedule.view import View
 from budgeted_gs.tree.factree import Tree
 from budgeted_kernels import cpu_pages
 from budgeted_kernels.nodes import CHUNK, CODE_BIAS, LARGEST_CODE
-from budgeted_kernels.selection import BIN_SHIFT, BINS, FIRST_BIN
+from budgeted_kernels.selection import BIN_SHIFT, BINS, FIRST_BIN, LAST_THRESHOLD
 
 _PAGE_GRAIN = 1 << 15
 THRESHOLDS = np.r_[np.int32(0), (FIRST_BIN + np.arange(1, BINS, dtype=np.int32)) << BIN_SHIFT].view(np.float32)
+THRESHOLDS[-1] = LAST_THRESHOLD
 
 
 @dataclass(frozen=True, eq=False)

@@ -117,11 +117,11 @@ class Scheduler:
         assert projected is not None
         return projected[:count]
 
-    def unpack(self, pages: VisiblePages, threshold: float) -> list[Splats]:
+    def unpack(self, pages: VisiblePages, threshold: float, thinning: Thinning | None = None) -> list[Splats]:
         """The cut of each instance, in its capture's own coordinates."""
         device, xp, instances = self._device, self._device.xp, pages.view.instances
         parts = [[Splats.empty(0, instance.tree.info.sh_degree)] for instance in instances]
-        for ranking, cut, _ in self._cuts(pages, threshold, None):
+        for ranking, cut, _ in self._cuts(pages, threshold, thinning):
             owners, places = ranking.chunk_views[cut // CHUNK], ranking.slots[cut // CHUNK] * CHUNK + cut % CHUNK
             for index in np.unique(ranking.batch.instances).tolist():
                 own = places[owners == index]

@@ -14,6 +14,7 @@ from budgeted_gs.errors import FileError
 from budgeted_gs.progress import Progress, silent
 from budgeted_gs.tree.factree import SUFFIX, VERSION, Method, Tree
 
+_IN_USE_SECONDS = 600
 _PROBES, _PROBE_BYTES = 16, 4096
 
 
@@ -58,14 +59,15 @@ def fetch(family: str, state: str) -> Tree | None:
 
 
 def store(family: str, state: str, build: Callable[[Path], Tree], keep: int = 1) -> Tree:
-    """Builds into the cache, and leaves only the `keep` trees of the family that were used last."""
+    """Builds into the cache, and leaves the `keep` trees of the family that were used last, and any others in use."""
     folder = next(filter(_is_writable, _folders()), cache_dir())
     tree = _watched(build(folder / _name(family, state)))
     _apply_seal(tree)
     with suppress(OSError):
         others = set(folder.glob(f"{_digest(family)}-*{SUFFIX}")) - {tree.path}
         for older in sorted(others, key=lambda path: -path.stat().st_atime)[keep - 1 :]:
-            older.unlink()
+            if keep == 1 or time.time() - older.stat().st_atime > _IN_USE_SECONDS:
+                older.unlink()
     return tree
 
 

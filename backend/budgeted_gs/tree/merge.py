@@ -27,7 +27,6 @@ class _Pages:
     records: np.ndarray
     chunks: DeviceArray
     ceilings: np.ndarray
-    root_counts: np.ndarray
     root_moments: DeviceArray
     root_words: DeviceArray
     bounds: np.ndarray  # (pages, 2, 3): the box around the centres of all splats below
@@ -41,11 +40,10 @@ class MergeBuilder:
         self._space = Workspace(device)
         self._jitter = device.upload(1 + np.random.default_rng(0).random(merging.JITTER_FLOATS, np.float32) / 50)
 
-    def build(self, sorted_rows: Iterable[np.ndarray], importance: np.ndarray | None = None) -> None:
-        """`importance`, in the same order, scales the error of each splat and its pull on what it merges into."""
+    def build(self, sorted_rows: Iterable[np.ndarray]) -> None:
         tops = []
-        for index, rows in enumerate(in_blocks(sorted_rows, BLOCK)):
-            pages = self._leaf_pages(rows, None if importance is None else importance[index * BLOCK :][: len(rows)])
+        for rows in in_blocks(sorted_rows, BLOCK):
+            pages = self._leaf_pages(rows)
             for _ in range(BLOCK_LEVELS - 1):
                 pages = self._pages_above([pages])
             tops.append(pages)
@@ -59,14 +57,12 @@ class MergeBuilder:
         table[inputs:, moments.SIZE] = 0
         return table, self._space.array("words", (rows, self._words), np.int32)
 
-    def _leaf_pages(self, rows: np.ndarray, importance: np.ndarray | None) -> _Pages:
+    def _leaf_pages(self, rows: np.ndarray) -> _Pages:
         device, count = self._device, len(rows)
         table, words = self._tables(count)
         splats = device.upload(rows)
         device.launch(moments.splat_moments, count, splats, self._antialiased, table)
         device.launch(packing.pack_splats, count, splats, self._antialiased, words)
-        if importance is not None:
-            table[:count, moments.IMPORTANCE] = device.upload(np.maximum(importance, 1e-4, dtype=np.float32))
         positions, starts = np.ascontiguousarray(rows[:, :3].T), np.arange(0, count, PAGE)
         bounds = np.stack([np.minimum.reduceat(positions, starts, 1).T, np.maximum.reduceat(positions, starts, 1).T], 1)
         return self._merge(table, words, count, bounds, wrap_roots=False, is_top=False)[0]
@@ -132,7 +128,7 @@ class MergeBuilder:
         root_moments = table[roots]
         reaches = device.download(xp.ascontiguousarray(root_moments[:, moments.REACH]))
         records["reach"] = np.maximum.reduceat(reaches, np.arange(count) * _ROOTS) * 1.002
-        return _Pages(records, chunks, ceilings, root_counts, root_moments, words[roots], bounds, []), places
+        return _Pages(records, chunks, ceilings, root_moments, words[roots], bounds, []), places
 
     def _lay_out(
         self, words: DeviceArray, parents: DeviceArray, roots: DeviceArray, inputs: int, count: int

@@ -88,7 +88,7 @@ class SpooledCapture:
         """Keys and rows, in order. The Hilbert curve is fitted to the body, and Morton's to the bounding box."""
         low, high = self.body_bounds if curve == "hilbert" else self.bounds
         cube = device.upload(np.array([*(low + high) / 2, max((high - low).max() / 2, 1e-6)], np.float32))
-        steps = device.upload(_hilbert_steps() if curve == "hilbert" else np.arange(8, dtype=np.int32))
+        steps = device.upload(hilbert_steps() if curve == "hilbert" else np.arange(8, dtype=np.int32))
         fences = []
         for run, length in enumerate(self._lengths):
             progress("Sorting", run / len(self._lengths))
@@ -162,7 +162,7 @@ def _stable_order(keys: np.ndarray, device: Device) -> np.ndarray:
 
 
 @cache
-def _hilbert_steps() -> np.ndarray:
+def hilbert_steps() -> np.ndarray:
     """The 3-D Hilbert curve as a state machine. A state is the corner at which the curve enters a cube, and an axis."""
 
     def turned(corner: int, by: int) -> int:
