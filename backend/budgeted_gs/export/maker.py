@@ -75,7 +75,7 @@ class TierMaker:
         return refined if self.judge.psnr(refined) >= self.judge.psnr(draft) else draft
 
     def of_size(self, size: int, output: Output, progress: Progress) -> Capture:
-        """With the SH degree whose unrefined tier of this size measures best."""
+        """With the SH degree that measures best at this size."""
 
         def excess(tier: Capture) -> float:
             return math.log(output.size_of(tier, self._spool) / size)
@@ -97,7 +97,7 @@ class TierMaker:
             raise BudgetedError(f"A budget of {size:,} bytes is too small for a file of even one splat")
         degree = next(iter(counts))
         if len(counts) > 1:
-            degree = max(counts, key=lambda each: self.judge.psnr(self.unrefined(counts[each], choosing, each)))
+            degree = max(counts, key=lambda each: self._promise(self.unrefined(counts[each], choosing, each), choosing))
         # Refinement changes how well a tier compresses.
         tiers, tried = self._search(excess, _SIZE_AIM, counts[degree], 1, degree, progress)
         best = max((count for count, value in tried.items() if value <= 0), default=None)
@@ -119,6 +119,12 @@ class TierMaker:
             if (best := min((each for each, value in tried.items() if value >= decibels), default=total)) < count:
                 return tiers[best]
         return self.unrefined(count, span(progress, 1, 1))
+
+    def _promise(self, draft: Capture, progress: Progress) -> float:
+        """The PSNR after a short refinement, in which plain colour takes over much of what lost SH bands held."""
+        if isinstance(draft, Draft) and self._effort.steps:
+            draft = self._workshop.refined(draft, self._effort.steps // 8, progress)
+        return self.judge.psnr(draft)
 
     def _search(
         self,

@@ -6,7 +6,7 @@ partner as it was, so dropping is one kind of merge and has the same price.
 
 import numpy as np
 
-from budgeted_gs.device import Device, cpu_device
+from budgeted_gs.device import Device
 from budgeted_gs.fit.rows import POSITION, curve_keys_of
 from budgeted_kernels import merging, moments
 from budgeted_kernels.fit.tiers import CARRIED, DILATED, EXPOSURE, SEEN_FIELDS, merged_rows
@@ -43,13 +43,17 @@ class Merger:
 
     def take(self, count: int) -> np.ndarray:
         inputs = len(self._rows)
+        if not count:
+            return self._rows[:0]
         exists = np.zeros(len(self._table) + 1, bool)  # the last stands for a root's missing parent
         exists[:inputs] = exists[self._merges[: inputs - count]] = True
         nodes = np.flatnonzero(exists[:-1] & ~exists[self._parents])
         originals, merged = nodes[nodes < inputs], self._table[nodes[nodes >= inputs]]
         rows = np.empty((len(nodes), self._rows.shape[1]), np.float32)
         rows[: len(originals)] = self._rows[self._order[originals]]
-        cpu_device().launch(merged_rows, len(merged), merged, self._dilation_unit, rows[len(originals) :])
+        device, made = self._device, self._device.xp.empty((len(merged), rows.shape[1]), np.float32)
+        device.launch(merged_rows, len(merged), device.upload(merged), self._dilation_unit, made)
+        device.download_into(made, rows[len(originals) :])
         rows = rows[np.argsort(np.where(nodes < inputs, nodes, nodes - inputs) // PAGE, kind="stable")]  # for the cache
         if len(rows) > count:  # fewer are wanted than there are pages
             return Merger(rows, None, self._antialiased, self._device).take(count)

@@ -59,6 +59,7 @@ class CpuBlender:
     def _totals(self, sums: np.ndarray) -> np.ndarray:
         totals = self._space.array("splat sums", (len(self._projected), sums.shape[1]), np.float32)
         pieces = self._device.workers
+        totals.fill(0)
         self._device.launch(cpu_tiles.total_visits, pieces, *self._visits, sums, pieces, totals, grain=1)
         return totals
 

@@ -80,4 +80,4 @@ class PhotoLoss:
 
 def ssim(image: np.ndarray, reference: np.ndarray) -> float:
     """Of two RGBA images of bytes, on the host."""
-    return PhotoLoss(cpu_device()).ssim(image / np.float32(255), reference)
+    return min(PhotoLoss(cpu_device()).ssim(image / np.float32(255), reference), 1.0)

@@ -22,6 +22,7 @@ from budgeted_kernels.cpu_tiles import (
 )
 from budgeted_kernels.fit.blending import (
     COLOUR_GRADIENT,
+    GRADIENT_SUMS,
     PUSH,
     PUSH_X,
     PUSH_XX,
@@ -179,12 +180,10 @@ def total_visits(
     """Each item adds up the visits of its own slice of the splats."""
     for piece in each(work):
         first, end = len(totals) * piece // pieces, len(totals) * (piece + 1) // pieces
-        for s in range(first, end):
-            for field in range(totals.shape[1]):
-                totals[s, field] = 0.0
         for tile in range(len(ends)):
             for visit in range(starts[tile], ends[tile]):
                 s = splats[visit]
                 if s >= first and s < end:
-                    for field in range(totals.shape[1]):
-                        totals[s & INDEX_MASK, field] += sums[visit & INDEX_MASK, field]
+                    for field in range(GRADIENT_SUMS):  # a fixed count unrolls
+                        if field < totals.shape[1]:
+                            totals[s & INDEX_MASK, field] += sums[visit & INDEX_MASK, field]

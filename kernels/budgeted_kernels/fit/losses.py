@@ -4,7 +4,7 @@ SSIM works on images laid flat, with margins, so that its 11-tap Gaussian window
 """
 
 from budgeted_kernels.blending import to_byte
-from budgeted_kernels.language import Array, Int, Real, Work, each, f32, load, store, strips, teams, where
+from budgeted_kernels.language import Array, Int, Real, Work, as_element, each, f32, load, store, strips, teams, where
 
 RADIUS = 5
 PIECE = 4096  # floats that a team takes
@@ -14,7 +14,7 @@ C2 = 0.03**2
 
 def to_bytes(work: Work, floats: Array, out: Array) -> None:
     for i in each(work):
-        out[i] = to_byte(floats[i])
+        out[i] = as_element(out, to_byte(floats[i]))
 
 
 def squared_error_gradient(work: Work, rgba: Array, reference: Array, alpha_weight: Real, gradient: Array) -> None:

@@ -13,6 +13,7 @@ from budgeted_kernels.packing import Quaternion
 from budgeted_kernels.projection import (
     AXES,
     BLUR,
+    CENTRE,
     CONIC,
     DILATION,
     FAR,
@@ -43,21 +44,26 @@ def rotation_of(rows: Array, i: Int) -> Quaternion:
     return rows[i, SPLAT_WXYZ], rows[i, SPLAT_WXYZ + 1], rows[i, SPLAT_WXYZ + 2], rows[i, SPLAT_WXYZ + 3]
 
 
-def is_near_frame(view: Array, axis: Int, slope: Real, radius: Real, pixels: Real) -> Int:
-    """`radius` is in units of slope. The Jacobian stretches it by less than 1 plus the slope's limit."""
+def frame_slopes(view: Array, axis: Int, pixels: Real) -> Vector:
+    """The frame's middle, its half side with room for dilation, and the most that the Jacobian stretches a splat."""
     lean = maximum(magnitude(view[0, SLOPE_LIMITS + 2 * axis]), magnitude(view[0, SLOPE_LIMITS + 2 * axis + 1]))
-    reach = radius * view[0, FOCAL + axis] * (1.0 + 0.5 * view[0, PERSPECTIVE] * lean * lean) + 2.0
-    return magnitude(to_pixel(view, 0, axis, slope) - 0.5 * pixels) < 0.5 * pixels + reach
+    middle, half = 0.5 * pixels - view[0, CENTRE + axis], 0.5 * pixels + 2.0
+    return middle / view[0, FOCAL + axis], half / view[0, FOCAL + axis], sqrt(1.0 + view[0, PERSPECTIVE] * lean * lean)
+
+
+def is_within(frame: Vector, slope: Real, radius: Real) -> Int:
+    return magnitude(slope - frame[0]) < frame[1] + frame[2] * radius
 
 
 def mark_visible(work: Work, rows: Array, view: Array, width: Real, height: Real, visible: Array) -> None:
+    across, down = frame_slopes(view, 0, width), frame_slopes(view, 1, height)
     for i in each(work):
         x, y, z = to_camera(view, 0, rows[i, 0], rows[i, 1], rows[i, 2])
         sx, sy, sz = scales_of(rows, i)
         shrink = foreshortening(view, 0, z)
         radius = REACH * maximum(sx, maximum(sy, sz)) * shrink
-        across = is_near_frame(view, 0, x * shrink, radius, width) & is_near_frame(view, 1, y * shrink, radius, height)
-        visible[i] = across & (z > view[0, NEAR]) & (z < view[0, FAR])
+        is_ahead = z > view[0, NEAR] and z < view[0, FAR]
+        visible[i] = is_ahead and is_within(across, x * shrink, radius) and is_within(down, y * shrink, radius)
 
 
 def project_rows(work: Work, rows: Array, visible: Array, view: Array, projected: Array) -> None:

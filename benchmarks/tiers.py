@@ -1,0 +1,107 @@
+"""Tier quality and time on the real captures, against the targets. It takes about 10 minutes on two cores.
+
+    BUDGETED_GS_DATA=... python benchmarks/tiers.py [aerial robot room] [--only quick standard best methods]
+
+Quality is the mean PSNR of the written PLY against the full capture, on `views.json`, which nothing is fitted to.
+Times are with the tree built and the kernels compiled, and leave out the report.
+"""
+
+import argparse
+import os
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+from budgeted_gs import FrameRequest, Instance, Renderer, build_tree, load_tree
+from budgeted_gs.export import ExportOptions, export_tiers
+from budgeted_gs.formats import open_capture
+from budgeted_gs.formats.cameras import read_cameras
+from budgeted_gs.metrics import psnr
+from budgeted_gs.splats import MemoryCapture, Splats
+from budgeted_gs.tree.factree import Tree
+
+CAPTURES = "aerial", "robot", "room"
+# For each preset: whether cameras are given, and each budget's target in dB for the three captures.
+TARGETS = {
+    "quick": (False, {"25%": (24.5, 27.9, 40.7)}),
+    "standard": (False, {"12.5%": (24.5, 27.9, 40.7), "5%": (22.5, 25.5, 36.6)}),
+    "best": (True, {"10%": (27.5, 30.5, 41.6)}),
+}
+SECONDS = {"quick": 40, "standard": 240}  # for a 10% tier of aerial
+METHOD_SHARES = 0.7, 0.25
+
+
+class Bench:
+    def __init__(self, folder: Path, scratch: Path) -> None:
+        self.name, self.scratch, self.renderer = folder.name, scratch, Renderer()
+        self.tree = load_tree(folder / "lod-meta.json")
+        self.views, self.guides = read_cameras(folder / "views.json"), read_cameras(folder / "guide-views.json")
+        self.references = self.pictures(self.tree)
+        self.missed = False
+
+    def pictures(self, tree: Tree) -> list[np.ndarray]:
+        return [self.renderer.render(FrameRequest(view, [Instance(tree)], c=0)).rgba for view in self.views]
+
+    def quality(self, capture) -> float:
+        with build_tree(capture, self.scratch / "tier.factree") as tree:
+            return float(np.mean(list(map(psnr, self.pictures(tree), self.references))))
+
+    def export(self, budgets: list[str], **options) -> tuple[list[float], float, float]:
+        """Each tier's PSNR, then the wall and CPU seconds of the export."""
+        wall, cpu = time.perf_counter(), time.process_time()
+        export = export_tiers(self.tree, budgets, self.scratch, ExportOptions(overwrite=True, report=False, **options))
+        wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+        return [self.quality(open_capture(tier.path)) for tier in export.tiers], wall, cpu
+
+    def preset(self, preset: str) -> None:
+        is_guided, targets = TARGETS[preset]
+        scores, wall, cpu = self.export(list(targets), preset=preset, cameras=self.guides if is_guided else ())
+        for (budget, wanted), score in zip(targets.items(), scores, strict=True):
+            target = wanted[CAPTURES.index(self.name)]
+            self.show(f"{preset} {budget}: {score:.2f} dB, target {target}", score >= target)
+        self.show(f"{preset}, {len(targets)} tier(s): {wall:.0f} s, {cpu:.0f} CPU-s")
+        if self.name == "aerial" and preset in SECONDS:
+            (score,), wall, cpu = self.export(["10%"], preset=preset)
+            line = f"{preset} 10%: {score:.2f} dB in {wall:.0f} s, {cpu:.0f} CPU-s, target {SECONDS[preset]} s"
+            self.show(line, wall < SECONDS[preset])
+
+    def methods(self) -> None:
+        """Pruning at equal counts, with the guide views and no refinement."""
+        splats = Splats.concatenate(list(self.tree.batches()))
+        orders = {"random": np.random.default_rng(0).permutation(len(splats)), "opacity": np.argsort(-splats.opacities)}
+        scores = {
+            name: [self.quality(MemoryCapture(splats[order[: int(share * len(splats))]])) for share in METHOD_SHARES]
+            for name, order in orders.items()
+        }
+        for method in "theta", "score", "merge":
+            budgets = [f"{share:.0%}" for share in METHOD_SHARES]
+            scores[method] = self.export(budgets, preset="quick", method=method, cameras=self.guides)[0]
+        for name, row in scores.items():
+            self.show(f"{name}: " + ", ".join(f"{a:.0%} {b:.2f} dB" for a, b in zip(METHOD_SHARES, row, strict=True)))
+
+    def show(self, line: str, is_met: bool = True) -> None:
+        self.missed |= not is_met
+        print(f"{self.name:7}{line}{'' if is_met else '  MISSED'}", flush=True)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("captures", nargs="*", default=CAPTURES)
+    parser.add_argument("--only", nargs="+", choices=[*TARGETS, "methods"], default=[*TARGETS, "methods"])
+    arguments, missed = parser.parse_args(), False
+    if not os.environ.get("BUDGETED_GS_DATA") or not set(arguments.captures) <= set(CAPTURES):
+        parser.error(f"BUDGETED_GS_DATA must name the folder of real captures, which are {', '.join(CAPTURES)}")
+    for name in arguments.captures:
+        with tempfile.TemporaryDirectory() as scratch:
+            bench = Bench(Path(os.environ["BUDGETED_GS_DATA"]) / name, Path(scratch))
+            for part in arguments.only:
+                bench.methods() if part == "methods" else bench.preset(part)
+            missed |= bench.missed
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
