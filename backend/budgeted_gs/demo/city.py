@@ -62,9 +62,9 @@ class City:
                 eye = np.array([main_street, main_street - min(90, self.width / 2 - 8) * (1 - 0.8 * t), 2.4])
                 target = eye + np.array([3 * math.sin(math.pi * t), 20, 2.6])
             else:
-                distance = min(self.width * 0.62 + 45, 460) * (1 - 0.35 * t)
-                bearing, pitch = math.radians(-118 + 65 * t), math.radians(36 - 8 * t)
-                target = np.array([0, 0, min(4 + 1.2 * self._side, 12)])
+                distance = min(self.width * 0.66 + 75, 480) * (1 - 0.25 * t)
+                bearing, pitch = math.radians(-165 + 50 * t), math.radians(34 - 6 * t)
+                target = np.array([0, 0, min(8 + 1.5 * self._side, 16)])
                 flat = math.cos(pitch)
                 eye = target + distance * np.array(
                     [flat * math.cos(bearing), flat * math.sin(bearing), math.sin(pitch)]

@@ -5,6 +5,7 @@ import numpy as np
 from budgeted_gs.demo.plan import PITCH, Plan
 from budgeted_gs.demo.surfaces import Points
 from budgeted_gs.splats import SH_DC
+from budgeted_kernels.harmonics import band_1, band_2, band_3
 
 _CELL = 0.5
 TILE = round(PITCH / _CELL)
@@ -13,8 +14,8 @@ _SUN_STEP = (1, -2)  # the sun's bearing, in whole cells, so that shadows sweep 
 _SUN_SLOPE = 0.92
 _SUN = np.array([*_SUN_STEP, _SUN_SLOPE * np.hypot(*_SUN_STEP)], np.float32)
 _SUN /= np.linalg.norm(_SUN)
-_SUNLIGHT = np.array([1.12, 0.98, 0.78], np.float32)
-_SKYLIGHT = np.array([0.36, 0.41, 0.52], np.float32)
+_SUNLIGHT = np.array([1.22, 1.07, 0.84], np.float32)
+_SKYLIGHT = np.array([0.29, 0.34, 0.46], np.float32)
 _SKY = np.array([0.62, 0.76, 0.92], np.float32)
 
 
@@ -85,12 +86,5 @@ def _blurred(image: np.ndarray, radius: int) -> np.ndarray:
 def _lobe(direction: np.ndarray, sh_degree: int) -> np.ndarray:
     """Bands 1 and up of a soft highlight: the SH basis at its peak, weighted band by band."""
     x, y, z = np.ascontiguousarray(direction.T)
-    bands = [0.85 * 0.4886 * np.array([-y, z, -x])]
-    if sh_degree > 1:
-        second = [x * y, -y * z, 0.2887 * (3 * z * z - 1), -x * z, 0.5 * (x * x - y * y)]
-        bands.append(0.55 * 1.0925 * np.array(second))
-    if sh_degree > 2:
-        tilt = 0.457 * (1 - 5 * z * z)
-        third = [0.59 * y * (y * y - 3 * x * x), 2.8906 * x * y * z, y * tilt, 0.3732 * z * (5 * z * z - 3)]
-        bands.append(0.3 * np.array([*third, x * tilt, 1.4453 * z * (x * x - y * y), 0.59 * x * (3 * y * y - x * x)]))
-    return np.concatenate(bands)
+    bands = zip((0.85, 0.55, 0.3), (band_1, band_2, band_3)[:sh_degree], strict=False)
+    return np.concatenate([weight * np.array(band(x, y, z)) for weight, band in bands])

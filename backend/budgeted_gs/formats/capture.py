@@ -12,7 +12,8 @@ import numpy as np
 from budgeted_gs.errors import FileError
 from budgeted_gs.formats.reading import reading
 from budgeted_gs.limits import MAX_SPLATS
-from budgeted_gs.splats import CaptureInfo, Splats, Vector
+from budgeted_gs.progress import Progress
+from budgeted_gs.splats import Capture, CaptureInfo, Splats, Vector
 
 BATCH_ROWS = 1 << 16
 SAMPLE_RUNS = 4096
@@ -32,6 +33,8 @@ class Rows(NamedTuple):
 
 class FileCapture(ABC):
     """A `Capture` on disk. A format supplies `_read`."""
+
+    format = "PLY"
 
     def __init__(self, path: Path, declared: CaptureInfo, remarks: tuple[str, ...] = ()) -> None:
         if declared.splats > MAX_SPLATS:
@@ -130,6 +133,14 @@ class FileCapture(ABC):
             if len(positions) >= min(16, self.declared.splats):
                 break
         return positions
+
+
+def reported_batches(capture: Capture, stage: str, progress: Progress) -> Iterator[Splats]:
+    done, total = 0, capture.info.splats
+    for splats in capture.batches():
+        progress(stage, done / total)
+        done += len(splats)
+        yield splats
 
 
 def _valid_rows(rows: Rows) -> Rows:

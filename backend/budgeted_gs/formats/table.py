@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -45,7 +46,8 @@ class BinaryTable:
 
 def columns(records: np.ndarray, names: Sequence[str], dtype: DTypeLike = np.float32) -> np.ndarray:
     """The named fields of a structured array, side by side."""
-    fields = [(records.dtype.fields or {})[name] for name in names]
+    layout: Any = records.dtype.fields
+    fields = [layout[name] for name in names]
     kind, size = fields[0][0], fields[0][0].itemsize
     first = min(field[1] for field in fields)
     if any(field[0] != kind or (field[1] - first) % size for field in fields):

@@ -1,0 +1,3 @@
+from budgeted_gs.cli import main
+
+raise SystemExit(main())

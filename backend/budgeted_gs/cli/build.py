@@ -1,0 +1,42 @@
+"""`budgeted-gs build`."""
+
+import argparse
+import time
+
+from budgeted_gs.cli import options
+from budgeted_gs.cli.terminal import Outcome, size_text
+from budgeted_gs.errors import FileError
+from budgeted_gs.progress import Progress
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_input(parser)
+    about = "where to save the tree (default: the cache, where Blender and the other commands find it)"
+    parser.add_argument("-o", "--output", type=options.path, metavar="OUT.factree", help=about)
+    options.add_tree_method(parser)
+
+
+def run(arguments: argparse.Namespace, progress: Progress) -> Outcome:
+    from budgeted_gs.formats import open_capture
+    from budgeted_gs.tree.build import build_tree
+    from budgeted_gs.tree.cache import load_tree
+    from budgeted_gs.tree.factree import SUFFIX, Tree
+
+    source, output, started = arguments.input, arguments.output, time.perf_counter()
+    is_tree = source.suffix.lower() == SUFFIX
+    if output is None:
+        if is_tree:
+            raise FileError(source, "is already a tree; give -o to build another from its splats")
+        tree = load_tree(source, method=arguments.method, progress=progress)
+    else:
+        if output.suffix.lower() != SUFFIX or output.is_dir():
+            raise FileError(output, f"must be the name of a {SUFFIX} file")
+        capture = Tree(source) if is_tree else open_capture(source)
+        if output.exists() and output.samefile(source):
+            raise FileError(output, "is the source, which is never replaced")
+        tree = build_tree(capture, output, method=arguments.method, progress=progress)
+    with tree:
+        size, seconds = tree.path.stat().st_size, round(time.perf_counter() - started, 2)
+        facts = {"splats": tree.info.splats, "sh_degree": tree.info.sh_degree, "method": tree.method}
+        line = f"{tree.path}: {tree.info.splats:,} splats, {size_text(size)}, in {seconds:.1f} s"
+        return Outcome({"path": tree.path, **facts, "bytes": size, "seconds": seconds}, [line], tree.notes)

@@ -1,0 +1,53 @@
+"""`budgeted-gs doctor`."""
+
+import argparse
+
+from budgeted_gs import __version__
+from budgeted_gs.cli.terminal import Outcome, size_text, table
+from budgeted_gs.progress import Progress, span
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "It also compiles the kernels, so that later commands start quickly."
+
+
+def run(arguments: argparse.Namespace, progress: Progress) -> Outcome:
+    import platform
+    from dataclasses import asdict
+    from importlib.metadata import version
+
+    import numba
+    import psutil
+
+    from budgeted_gs.render.renderer import Renderer
+    from budgeted_gs.render.selftest import self_test, warm_up
+    from budgeted_gs.tree.cache import cache_dir
+    from budgeted_gs.tree.factree import SUFFIX
+
+    warm_up(span(progress, 0, 0.7))
+    statuses, renderer = self_test(span(progress, 0.7, 1)), Renderer()
+    cache_bytes = sum(file.stat().st_size for file in cache_dir().glob(f"*{SUFFIX}"))
+    threads, free = numba.get_num_threads(), psutil.virtual_memory().available
+    packages = {"python": platform.python_version(), **{name: version(name) for name in ("numpy", "numba")}}
+    rows = [
+        ("Budgeted GS", f"{__version__} ({', '.join(f'{name} {number}' for name, number in packages.items())})"),
+        ("System", f"{platform.platform()}, {threads} threads, {size_text(free)} free"),
+        ("Tree cache", f"{cache_dir()}, {size_text(cache_bytes)}"),
+        *(
+            (s.name, f"works on {s.detail}, {s.ms:.1f} ms a test frame" if s.usable else f"unavailable: {s.detail}")
+            for s in statuses
+        ),
+        ("Auto uses", f"{renderer.rasterizer}, within {size_text(renderer.memory_limit)}"),
+    ]
+    facts = {
+        "version": __version__,
+        "packages": packages,
+        "system": platform.platform(),
+        "threads": threads,
+        "free_memory": free,
+        "cache": {"path": cache_dir(), "bytes": cache_bytes},
+        "rasterizers": [asdict(status) for status in statuses],
+        "rasterizer": renderer.rasterizer,
+        "device": renderer.device_name,
+    }
+    return Outcome(facts, table(rows), status=0 if any(status.usable for status in statuses) else 1)

@@ -1,0 +1,72 @@
+"""What commands show: results on standard output, and progress on standard error."""
+
+import os
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple, TextIO
+
+from budgeted_gs.progress import Progress
+
+_LOG_SECONDS = 5
+
+
+class Outcome(NamedTuple):
+    facts: dict[str, Any]  # printed under --json
+    lines: Sequence[str]  # printed otherwise
+    notes: Sequence[str] = ()  # warnings, for standard error
+    status: int = 0
+
+
+def printable(text: str) -> str:
+    """Names from files can neither break a line nor send a terminal commands."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+def say(text: str, stream: TextIO) -> None:
+    encoding = stream.encoding or "utf-8"
+    try:
+        print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def table(rows: Sequence[Sequence[object]]) -> list[str]:
+    widths = [max(len(str(cell)) for cell in column) for column in zip(*rows, strict=True)]
+    return ["  ".join(str(cell).ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows]
+
+
+def size_text(size: float) -> str:
+    unit, step = next(((u, s) for u, s in (("GB", 1e9), ("MB", 1e6)) if size >= s), ("kB", 1e3))
+    return f"{size / step:,.1f} {unit}"
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """A bar on a terminal. A log gets a line every few seconds, so quick jobs leave none."""
+    if not sys.stderr.isatty():
+        yield _log_lines()
+        return
+    from tqdm import tqdm
+
+    layout = "{desc} {percentage:3.0f}% |{bar:24}| {elapsed}, {remaining} left"
+    with tqdm(total=1.0, bar_format=layout, miniters=0, delay=0.2, leave=False, smoothing=0) as bar:
+
+        def show(stage: str, done: float) -> None:
+            bar.set_description_str(printable(stage), refresh=False)
+            bar.update(min(max(done, 0), 0.9999) - bar.n)
+
+        yield show
+
+
+def _log_lines() -> Progress:
+    due = time.monotonic() + _LOG_SECONDS
+
+    def log(stage: str, done: float) -> None:
+        nonlocal due
+        if time.monotonic() >= due:
+            due = time.monotonic() + _LOG_SECONDS
+            say(f"{done:4.0%} {printable(stage)}", sys.stderr)
+
+    return log
