@@ -9,6 +9,7 @@ from budgeted_gs import FrameRequest, Instance, Renderer
 from budgeted_gs.cli import main
 from budgeted_gs.errors import BudgetedError, CancelledError
 from budgeted_gs.export import CutBudget, ExportOptions, export_tiers, regions, workshop
+from budgeted_gs.export.options import FORMATS
 from budgeted_gs.formats import open_capture
 from budgeted_gs.splats import Splats
 
@@ -68,11 +69,31 @@ def test_regions_shrink_with_the_target_memory(ball):
         regions.region_size(city, 50_000_000)
 
 
-@pytest.mark.parametrize("format", ["ply"])
+@pytest.mark.parametrize("format", FORMATS)
 def test_a_size_is_met_within_two_percent(ball, tmp_path, format):
     tier = export(ball, ["40kB"], tmp_path, format=format, preset="standard").tiers[0]
-    assert 39_200 <= tier.bytes == tier.path.stat().st_size <= 40_000
+    files = [path for path in tmp_path.rglob("*") if path.is_file() and "report" not in path.name]
+    assert 39_200 <= tier.bytes == sum(path.stat().st_size for path in files) <= 40_000
+    assert tier.psnr > 25
     assert read(tier.path).sh_degree == tier.sh_degree
+
+
+def test_a_streamed_set_has_a_level_for_each_tier(ball, tmp_path):
+    coarse, fine = export(ball, ["5%", "25%"], tmp_path, format="lod").tiers
+    assert coarse.path == fine.path == tmp_path / "tier-lod" / "lod-meta.json"
+    assert json.loads(fine.path.read_text())["counts"] == [3000, 600]
+    assert 0 < coarse.bytes < fine.bytes and coarse.psnr < fine.psnr
+    with pytest.raises(BudgetedError, match="is the source"):
+        export(ball, ["1%"], tmp_path, format="lod", overwrite=True, sources=[*fine.path.parent.glob("*/meta.json")])
+
+
+@pytest.mark.parametrize("doubles", [False, True])
+def test_a_georeferenced_tier_keeps_its_place_and_marks(ball, tmp_path, monkeypatch, doubles):
+    monkeypatch.setattr(ball, "info", replace(ball.info, origin=(500_000.25, 4e6, 30), antialiased=True))
+    tier = export(ball, ["25%"], tmp_path, doubles=doubles).tiers[0]
+    info = open_capture(tier.path).info
+    assert np.allclose(read(tier.path).positions.mean(axis=0) + np.array(info.origin) - ball.info.origin, 0, atol=0.1)
+    assert info.antialiased and tier.psnr > 25
 
 
 def test_a_size_chooses_the_sh_degree_by_measurement(ball, tmp_path):

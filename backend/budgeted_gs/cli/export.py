@@ -59,7 +59,7 @@ def run(arguments: argparse.Namespace, progress: Progress) -> Outcome:
     cameras = read_cameras(arguments.cameras) if arguments.cameras else []
     if _CUT in arguments.budget and not cameras:
         raise BudgetedError("--budget cut needs --cameras")
-    sources = [source] if source.suffix.lower() == SUFFIX else open_capture(source).files
+    sources = [source, *([] if source.suffix.lower() == SUFFIX else open_capture(source).files)]
     built = 0.0 if (cached := cached_tree(source)) else 0.1
     with cached or load_tree(source, progress=span(progress, 0, built)) as tree:
         cameras = [camera.moved(-np.array(tree.info.origin)) for camera in cameras]

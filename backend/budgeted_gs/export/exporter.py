@@ -1,12 +1,14 @@
 """From a tree and a list of budgets to tier files and their report."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from budgeted_gs.camera import Camera
+from budgeted_gs.errors import BudgetedError
 from budgeted_gs.export.cuts import count_in_cuts
 from budgeted_gs.export.goals import Goal, goals_of
 from budgeted_gs.export.judge import Verdict
@@ -39,6 +41,8 @@ def export_tiers(
     """
     options, directory = options or ExportOptions(), Path(directory)
     goals, output = goals_of(budgets, tree.info.splats), Output(directory, tree, options)
+    if output.is_set and len(goals) > 1 and any(goal.kind == "bytes" for goal in goals):
+        raise BudgetedError("The levels of a streamed set share their files, so a size must be its only budget")
     output.check([output.path(goal.label) for goal in goals])
     with spool_in(directory) as spool:
         return _Exporter(tree, options, output, spool).run(goals, progress)
@@ -49,6 +53,7 @@ class _Exporter:
         self._tree, self._options, self._output, self._spool = tree, options, output, spool
         self._tiers: dict[str, Tier] = {}
         self._verdicts: dict[str, Verdict] = {}
+        self._levels: dict[str, Capture] = {}
         self._notes: list[str] = []
         self._curve: list[tuple[int, float]] = []
 
@@ -59,11 +64,13 @@ class _Exporter:
         groups: dict[tuple[Camera, ...], list[Goal]] = {}
         for goal in goals:
             groups.setdefault(tuple(self._options.cameras or (goal.cut.cameras if goal.cut else ())), []).append(goal)
-        origins = []
+        origins, made = [], 0.9 if self._output.is_set else 1
         for index, (cameras, group) in enumerate(groups.items()):
-            maker, share = TierMaker(regions, cameras, self._options, self._spool), 0.98 / len(groups)
+            maker, share = TierMaker(regions, cameras, self._options, self._spool), (made - 0.02) / len(groups)
             self._make(maker, group, span(progress, 0.02 + share * index, 0.02 + share * (index + 1)))
             origins.append(maker.origin)
+        if self._output.is_set:
+            self._write_set(span(progress, made, 1))
         report = self._output.report_path() if self._options.report else None
         export = Export([self._tiers[goal.label] for goal in goals], report, self._notes, self._curve)
         if report:
@@ -111,18 +118,33 @@ class _Exporter:
         return maker.of_count(int(goal.amount), progress)
 
     def _write(self, maker: TierMaker, goal: Goal, capture: Capture, progress: Progress) -> None:
-        path, info = self._output.path(goal.label), capture.info
+        """A level of a streamed set waits for the others, and is measured as a set of its own."""
+        output, info, path, size = self._output, capture.info, self._output.path(goal.label), 0
         progress("Writing", 0)
-        self._output.check([path])
-        size, is_refined = self._output.write(capture, path), isinstance(capture, Draft) and capture.is_refined
-        tier = Tier(goal.budget, path, info.splats, size, info.sh_degree, is_refined)
+        if output.is_set:
+            self._levels[goal.label] = capture
+        else:
+            output.check([path])
+            size = output.write(capture, path)
+        tier = Tier(
+            goal.budget, path, info.splats, size, info.sh_degree, isinstance(capture, Draft) and capture.is_refined
+        )
         if capture is self._tree and goal.amount != info.splats:
             self._notes.append(f"The tier for {goal.budget} is the whole capture")
         if self._options.report:
             progress("Measuring", 0.3)
-            verdict = self._verdicts[goal.label] = maker.judge.verdict(*self._output.read_back(path))
+            with (
+                output.trial(capture, self._spool) if output.is_set else nullcontext(output.read_back(path)) as written
+            ):
+                verdict = self._verdicts[goal.label] = maker.judge.verdict(*written)
             tier = replace(tier, psnr=verdict.psnr, ssim=verdict.ssim)
         self._tiers[goal.label] = tier
+
+    def _write_set(self, progress: Progress) -> None:
+        self._output.check([path := self._output.path("")])
+        sizes = self._output.write_set(list(self._levels.values()), path, progress)
+        for label, size in zip(self._levels, sizes, strict=True):
+            self._tiers[label] = replace(self._tiers[label], bytes=size)
 
 
 def _curve_counts(counts: list[int], total: int) -> list[int]:

@@ -80,15 +80,15 @@ class TierMaker:
         def excess(tier: Capture) -> float:
             return math.log(output.size_of(tier, self._spool) / size)
 
-        def unrefined_excess(degree: int | None, count: int) -> float:
+        def unrefined_excess(degree: int, count: int) -> float:
             return excess(self.unrefined(count, choosing, degree))
 
         total, choosing = self._tree.info.splats, span(progress, 0, 0)
-        counts: dict[int | None, int] = {}
-        for degree in range(self._tree.info.sh_degree, -1, -1) if output.can_choose_degree else [None]:
+        counts: dict[int, int] = {}
+        for degree in range(self._tree.info.sh_degree, -1, -1):
             progress("Choosing the SH degree", 0)
-            guess = max(counts.values(), default=size // 250)
-            tried = search(partial(unrefined_excess, degree), (-0.006, 0), guess, total, 1, 8)
+            guess, tries = output.count_for(size, degree), 1 if output.has_exact_size else 8
+            tried = search(partial(unrefined_excess, degree), (-0.006, 0), guess, total, 1, tries)
             if fitting := [count for count, value in tried.items() if value <= 0]:
                 counts[degree] = max(fitting)
             if total in fitting:

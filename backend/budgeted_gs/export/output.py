@@ -1,7 +1,10 @@
 """Where tiers go, and in which format."""
 
+import json
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
@@ -12,7 +15,12 @@ from budgeted_gs.export.baking import Baked
 from budgeted_gs.export.options import ExportOptions
 from budgeted_gs.export.spool import Spool
 from budgeted_gs.formats import open_capture
+from budgeted_gs.formats.compressed_ply import write_compressed_ply
+from budgeted_gs.formats.lod import LOD_META, write_lod
 from budgeted_gs.formats.ply import write_ply
+from budgeted_gs.formats.sizes import file_size
+from budgeted_gs.formats.spz import write_spz
+from budgeted_gs.progress import Progress
 from budgeted_gs.splats import Capture
 from budgeted_gs.tree.factree import Tree
 
@@ -25,9 +33,11 @@ class Output:
             raise BudgetedError(f"{options.name!r} cannot be the start of a file's name")
         self._directory, self._tree, self._options = directory, tree, options
         self._transform = _unless_identity(options.transform)
-        self.can_choose_degree = options.format != "lod"
+        self.is_set, self.has_exact_size = options.format == "lod", options.format.endswith("ply")
 
     def path(self, label: str) -> Path:
+        if self.is_set:
+            return self._directory / f"{self._options.name}-lod" / LOD_META
         return self._directory / f"{self._options.name}-{label}{_SUFFIXES[self._options.format]}"
 
     def check(self, paths: Sequence[Path]) -> None:
@@ -53,10 +63,36 @@ class Output:
 
     def write(self, tier: Capture, path: Path) -> int:
         """Returns the size."""
-        baked = self._baked(tier)
-        return write_ply(path, baked.batches(), baked.info)
+        baked, format = self._baked(tier), self._options.format
+        if self.is_set:
+            return write_lod(path.parent, [baked], baked.info)
+        if format == "ply":
+            return write_ply(path, baked.batches(), baked.info, doubles=self._options.doubles)
+        return (write_spz if format == "spz" else write_compressed_ply)(path, baked.batches(), baked.info)
+
+    def write_set(self, tiers: Sequence[Capture], path: Path, progress: Progress) -> list[int]:
+        """Returns each tier's size. The finest one's takes in the index."""
+        order = sorted(range(len(tiers)), key=lambda index: -tiers[index].info.splats)
+        total = write_lod(path.parent, [self._baked(tiers[i]) for i in order], self._baked(self._tree).info, progress)
+        units = [path.parent / Path(name).parent for name in json.loads(path.read_bytes())["filenames"]]
+        sizes = [0] * len(tiers)
+        for unit in units:
+            sizes[order[int(unit.name.split("_")[0])]] += sum(file.stat().st_size for file in unit.iterdir())
+        sizes[order[0]] += total - sum(sizes)
+        return sizes
+
+    def count_for(self, size: int, sh_degree: int) -> int:
+        """The most splats that fit: exactly, or for a format whose size depends on them, typically."""
+        info, options = replace(self._baked(self._tree).info, sh_degree=sh_degree), self._options
+
+        def size_at(count: int) -> int:
+            return file_size(options.format, replace(info, splats=count), doubles=options.doubles)
+
+        return bisect_right(range(1, info.splats + 1), size, key=size_at)
 
     def size_of(self, tier: Capture, spool: Spool) -> int:
+        if self.has_exact_size:
+            return file_size(self._options.format, self._baked(tier).info, doubles=self._options.doubles)
         with spool.scratch_folder() as folder:
             return self.write(tier, folder / self.path("trial").name)
 
@@ -77,8 +113,11 @@ class Output:
         return Baked(tier, self._transform, _unless_identity(self._options.colour_matrix))
 
     def _is_source(self, path: Path) -> bool:
-        sources = map(Path, [self._tree.path, *self._options.sources])
-        return path.exists() and any(source.exists() and path.samefile(source) for source in sources)
+        """A new streamed set also removes the old one's units, so a source must not lie among those."""
+        sources = [source for source in map(Path, [self._tree.path, *self._options.sources]) if source.exists()]
+        if path.name == LOD_META and any(source.resolve().parent.parent == path.parent.resolve() for source in sources):
+            return True
+        return path.exists() and any(map(path.samefile, sources))
 
 
 def _unless_identity(matrix: np.ndarray | None) -> np.ndarray | None:
