@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from budgeted_gs.errors import FileError
+from budgeted_gs.formats.marks import vector
 from budgeted_gs.formats.reading import reading
 from budgeted_gs.limits import MAX_SPLATS
 from budgeted_gs.progress import Progress
@@ -61,8 +62,7 @@ class FileCapture(ABC):
 
     @property
     def info(self) -> CaptureInfo:
-        x, y, z = (float(value) for value in np.add(self.declared.origin, self._shift))
-        return replace(self.declared, origin=(x, y, z))
+        return replace(self.declared, origin=vector(np.add(self.declared.origin, self._shift)))
 
     @property
     def notes(self) -> list[str]:
@@ -99,37 +99,37 @@ class FileCapture(ABC):
         rows = np.arange(count) + skipped.astype(np.int64)[run_of_row]
         yield from np.split(rows, range(BATCH_ROWS, count, BATCH_ROWS))
 
-    def _checked(self, selections: Iterator[np.ndarray]) -> Iterator[Rows]:
+    def valid_rows(self, selections: Iterator[np.ndarray]) -> Iterator[Rows]:
+        """As `_read`, with unit quaternions and no invalid row."""
         rows = self._read(selections)
         while True:
             with reading(self.path), np.errstate(all="ignore"):
                 if (batch := next(rows, None)) is None:
                     return
-                batch = _valid_rows(batch)
+                batch = _without_invalid(batch)
             if len(batch.positions):
                 yield batch
 
     def _splats(self, selections: Iterator[np.ndarray]) -> Iterator[Splats]:
         shift = self._shift
-        for rows in self._checked(selections):
+        for rows in self.valid_rows(selections):
             yield Splats(rows.positions - np.array(shift) if any(shift) else rows.positions, *rows[1:])
 
     @cached_property
     def _shift(self) -> Vector:
         """A round point inside a capture that lies far from zero for its size, as georeferenced ones do."""
-        positions = self._typical_positions()
+        positions = self.typical_positions()
         if not len(positions):
             return (0.0, 0.0, 0.0)
         low, middle, high = np.quantile(positions.astype(np.float64), [0.25, 0.5, 0.75], axis=0)
         if np.abs(middle).max() < max(FAR_FROM_ZERO, 10 * (high - low).max()):
             return (0.0, 0.0, 0.0)
-        x, y, z = (float(value) + 0.0 for value in middle.round(-2))
-        return (x, y, z)
+        return vector(middle.round(-2))
 
-    def _typical_positions(self) -> np.ndarray:
+    def typical_positions(self) -> np.ndarray:
         """A few positions, for finding the origin. A format that is slow to sample takes them from its header."""
         for count in (256, 1 << 16):  # the second try is for files that are nearly all invalid rows
-            positions = np.concatenate([np.empty((0, 3)), *(r.positions for r in self._checked(self._spread(count)))])
+            positions = np.concatenate([np.empty((0, 3)), *(r.positions for r in self.valid_rows(self._spread(count)))])
             if len(positions) >= min(16, self.declared.splats):
                 break
         return positions
@@ -143,7 +143,7 @@ def reported_batches(capture: Capture, stage: str, progress: Progress) -> Iterat
         yield splats
 
 
-def _valid_rows(rows: Rows) -> Rows:
+def _without_invalid(rows: Rows) -> Rows:
     lengths = np.sqrt(np.einsum("ij,ij->i", rows.wxyz, rows.wxyz))
     if not 1e-15 < lengths.min() <= lengths.max() < np.inf:
         lengths = np.linalg.norm(rows.wxyz.astype(np.float64), axis=1)
@@ -153,6 +153,12 @@ def _valid_rows(rows: Rows) -> Rows:
         return rows
     valid = np.all([(np.abs(column) < LARGEST_VALUE).reshape(len(column), -1).all(axis=1) for column in suspect], 0)
     return Rows(*(column[valid] for column in rows))
+
+
+def kept_degree(stored: int) -> tuple[int, tuple[str, ...]]:
+    """The SH degree to read, and a remark if that is less than the file has."""
+    dropped = "band 4 was" if stored == 4 else "the bands above 3 were"
+    return min(stored, 3), (f"The file has SH degree {stored}; {dropped} dropped",) if stored > 3 else ()
 
 
 def sigmoid(logits: np.ndarray) -> np.ndarray:

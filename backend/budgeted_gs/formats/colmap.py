@@ -1,6 +1,5 @@
 """COLMAP models, text or binary, through pycolmap."""
 
-import re
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +8,7 @@ import numpy as np
 from budgeted_gs.camera import Camera
 from budgeted_gs.errors import FileError
 from budgeted_gs.formats.photo import Lens, Photo
-from budgeted_gs.formats.reading import interpreting
+from budgeted_gs.formats.reading import interpreting, natural_order
 from budgeted_gs.limits import MAX_CAMERAS
 
 _SUFFIXES = (".bin", ".txt")
@@ -43,11 +42,6 @@ def read_photos(folder: Path) -> list[Photo]:
     with interpreting(folder, "one of its cameras"):
         photos = [_photo(image, images) for image in model.images.values() if image.has_pose]
     return sorted(photos, key=lambda photo: natural_order(photo.camera.name))
-
-
-def natural_order(name: str) -> list[str | int]:
-    """A sort key that puts frame9 before frame10."""
-    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d{1,18})", name))]
 
 
 def _photo(image: Any, images: Path) -> Photo:

@@ -1,16 +1,18 @@
-"""Turning what goes wrong while a file is read into a message that names the file."""
+"""What readers share: limits, and turning what goes wrong into a message that names the file."""
 
 import json
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from typing import Any, BinaryIO
+from pathlib import Path, PureWindowsPath
+from typing import IO, Any
 
 from budgeted_gs.errors import BudgetedError, FileError
 
 MAX_JSON_BYTES = 512_000_000
+MAX_UNPACKED_BYTES, MAX_UNPACKING_RATIO = 128_000_000, 50  # an archive may pass either, but not both
 
 
 @contextmanager
@@ -36,8 +38,29 @@ def interpreting(path: Path, part: str) -> Iterator[None]:
         raise
     except KeyError as error:
         raise FileError(path, f"{part} has no {error.args[0]!r}") from error
-    except (BudgetedError, ValueError, TypeError, IndexError, AttributeError, ArithmeticError) as error:
+    except (BudgetedError, ValueError, TypeError, IndexError, AttributeError, ArithmeticError, RuntimeError) as error:
         raise FileError(path, f"{part} is not valid: {str(error)[:200]}") from error
+
+
+def check_unpacking(path: Path, unpacked: int, packed: int) -> None:
+    if unpacked > (limit := max(MAX_UNPACKED_BYTES, MAX_UNPACKING_RATIO * packed)):
+        raise FileError(path, f"claims to unpack to {unpacked:,} bytes, past the limit of {limit:,} for its size")
+
+
+def inside(description: Path, name: str) -> Path:
+    """The file that a description names. It must be a regular file, in the description's folder or below."""
+    relative = PureWindowsPath(name)  # this flavour understands both kinds of slash
+    if relative.anchor or ".." in relative.parts or "\0" in name:
+        raise FileError(description, f"names a file outside its folder: {name[:80]!r}")
+    path = description.parent.joinpath(*relative.parts)
+    if not path.is_file():
+        raise FileError(description, f"needs {name[:80]!r}, which is missing")
+    return path
+
+
+def natural_order(name: str) -> list[str | int]:
+    """A sort key that puts frame9 before frame10."""
+    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d{1,18})", name))]
 
 
 def read_json(path: Path) -> Any:
@@ -45,7 +68,7 @@ def read_json(path: Path) -> Any:
         return parse_json(path, file, path.stat().st_size)
 
 
-def parse_json(path: Path, file: BinaryIO, size: int, limit: int = MAX_JSON_BYTES) -> Any:
+def parse_json(path: Path, file: IO[bytes], size: int, limit: int = MAX_JSON_BYTES) -> Any:
     if size > limit:
         raise FileError(path, f"holds {size:,} bytes of JSON, past the limit of {limit:,}")
     try:

@@ -1,4 +1,4 @@
-"""Rows of a fixed size in a binary file, read without mapping it, so that resident memory stays bounded."""
+"""Chosen rows of a file, read without mapping it, so that resident memory stays bounded."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -20,14 +20,7 @@ class BinaryTable:
     dtype: np.dtype
 
     def __post_init__(self) -> None:
-        with reading(self.path):
-            size = self.path.stat().st_size
-        if size < self.end:
-            raise FileError(self.path, f"is cut short: its header needs {self.end:,} bytes, and it has {size:,}")
-
-    @property
-    def end(self) -> int:
-        return self.offset + self.count * self.dtype.itemsize
+        require_bytes(self.path, self.offset + self.count * self.dtype.itemsize)
 
     def read(self, selections: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
         """A structured array for each selection of rising row numbers."""
@@ -42,6 +35,30 @@ class BinaryTable:
                     if file.readinto(data[start * size : stop * size].data) != (stop - start) * size:
                         raise FileError(self.path, "was cut short while it was being read")
                 yield data.view(self.dtype)
+
+
+def require_bytes(path: Path, needed: int) -> None:
+    with reading(path):
+        size = path.stat().st_size
+    if size < needed:
+        raise FileError(path, f"is cut short: its header claims {needed:,} bytes or more, and it has {size:,}")
+
+
+def picked(runs: Iterator[np.ndarray], selections: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
+    """Each selection's rows, from a source that can only be read in order."""
+    run, start = np.empty(0), 0
+    for rows in selections:
+        pieces = []
+        while len(rows):
+            if rows[0] >= start + len(run):
+                start += len(run)
+                if not len(run := next(runs, np.empty(0))):
+                    raise EOFError
+                continue
+            here = np.searchsorted(rows, start + len(run))
+            pieces.append(run[rows[:here] - start])
+            rows = rows[here:]
+        yield np.concatenate(pieces, dtype=run.dtype)
 
 
 def columns(records: np.ndarray, names: Sequence[str], dtype: DTypeLike = np.float32) -> np.ndarray:

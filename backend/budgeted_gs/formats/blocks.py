@@ -1,0 +1,61 @@
+"""Several captures as one: the blocks of a city, or the units of a streamed set."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+
+from budgeted_gs.formats.capture import FileCapture, Rows
+from budgeted_gs.formats.marks import with_marks
+from budgeted_gs.splats import CaptureInfo
+
+
+class Blocks(FileCapture):
+    def __init__(
+        self,
+        path: Path,
+        blocks: Sequence[FileCapture],
+        format: str,
+        *,
+        comments: Sequence[str] = (),
+        remarks: tuple[str, ...] = (),
+    ) -> None:
+        infos = [block.declared for block in blocks]
+        largest = max(infos, key=lambda info: info.splats)
+        if len({info.antialiased for info in infos}) > 1:
+            remarks += ("Only some blocks are marked as antialiased; all are drawn as the largest one is",)
+        whole: CaptureInfo = replace(
+            largest, splats=sum(info.splats for info in infos), sh_degree=max(info.sh_degree for info in infos)
+        )
+        own_remarks = dict.fromkeys(remark for block in blocks for remark in block.notes)
+        super().__init__(path, with_marks(whole, comments), (*remarks, *own_remarks))
+        self.format, self._blocks = format, blocks
+        self._offsets = [np.subtract(info.origin, largest.origin) for info in infos]
+        self._starts = np.cumsum([0, *(info.splats for info in infos)])
+
+    @property
+    def files(self) -> list[Path]:
+        return [*filter(Path.is_file, [self.path]), *(file for block in self._blocks for file in block.files)]
+
+    def _read(self, selections: Iterator[np.ndarray]) -> Iterator[Rows]:
+        coefficients = (self.declared.sh_degree + 1) ** 2
+        for index, pieces in groupby(self._split(selections), key=lambda piece: piece[0]):
+            offset = self._offsets[index]
+            for rows in self._blocks[index].valid_rows(piece[1] for piece in pieces):
+                missing = coefficients - rows.sh.shape[1]
+                yield rows._replace(
+                    positions=rows.positions + offset if offset.any() else rows.positions,
+                    sh=np.pad(rows.sh, ((0, 0), (0, missing), (0, 0))) if missing else rows.sh,
+                )
+
+    def _split(self, selections: Iterator[np.ndarray]) -> Iterator[tuple[int, np.ndarray]]:
+        for rows in selections:
+            edges = np.searchsorted(rows, self._starts)
+            for index in np.flatnonzero(np.diff(edges)).tolist():
+                yield index, rows[edges[index] : edges[index + 1]] - self._starts[index]
+
+    def typical_positions(self) -> np.ndarray:
+        chosen = range(0, len(self._blocks), -(-len(self._blocks) // 16))
+        return np.concatenate([self._blocks[index].typical_positions() + self._offsets[index] for index in chosen])
