@@ -12,7 +12,7 @@ from budgeted_gs.device.workspace import OverLimitError, Workspace
 from budgeted_gs.errors import BudgetedError
 from budgeted_gs.render.cupy import MOST_PAIRS, CupyRasterizer
 from budgeted_gs.render.rasterizer import Target
-from budgeted_kernels.blending import MEDIAN
+from budgeted_kernels.blending import MEDIAN, MERGED_ALPHA_MAX
 from budgeted_kernels.gpu_tiles import TILE
 from budgeted_kernels.projection import CONIC, DEPTH, OPACITY, RADIUS_X, RGB, X
 
@@ -29,6 +29,15 @@ def is_built() -> bool:
     folder = Path(_get_build_directory("gsplat_cuda", verbose=False))
     compiled = [*folder.glob("gsplat_cuda.so"), *folder.glob("gsplat_cuda.pyd")]
     return bool(compiled or importlib.util.find_spec("gsplat.csrc"))
+
+
+def _flatten_peaks(table: Any) -> None:
+    """gsplat would speckle an opacity above 1 (see `MERGED_ALPHA_MAX`), so such a node is widened to cover as much."""
+    opacity = table[..., OPACITY : OPACITY + 1]
+    widening = 1 + opacity.clamp(min=1).log()
+    table[..., CONIC : CONIC + 3] /= widening
+    table[..., RADIUS_X : RADIUS_X + 2] *= widening.sqrt()
+    opacity.masked_fill_(opacity > 1, MERGED_ALPHA_MAX)
 
 
 def _missing_package() -> str | None:
@@ -66,6 +75,7 @@ class GsplatRasterizer(CupyRasterizer):
         columns, rows = target.tile_grid(TILE)
         self._charge(space, len(projected), 0, target)
         table = torch.from_dlpack(projected)[None]
+        _flatten_peaks(table)
         centres = (table[..., X : X + 2] - table.new_tensor([area.x, area.y])).contiguous()
         radii = table[..., RADIUS_X : RADIUS_X + 2].ceil().clamp(max=2**30).int()
         # gsplat sorts by a depth's bits, which fails for the negative depths of an orthographic view.

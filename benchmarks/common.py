@@ -1,0 +1,76 @@
+"""What the benchmarks share: their inputs, whole-process timing, and tables."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from budgeted_gs import Camera
+from budgeted_gs.formats import open_capture
+from budgeted_gs.formats.cameras import read_cameras
+from budgeted_gs.formats.ply import write_ply
+from budgeted_gs.splats import Capture
+
+WORK = Path(os.environ.get("BUDGETED_GS_BENCHMARKS") or Path(__file__).parents[1] / "local" / "benchmarks")
+COMMAND = sys.executable, "-m", "budgeted_gs.cli"
+
+
+@dataclass(frozen=True)
+class Run:
+    seconds: float
+    cpu_seconds: float
+    peak_mb: float
+    output: str
+
+
+def data(name: str) -> Path:
+    if not os.environ.get("BUDGETED_GS_DATA"):
+        sys.exit("Set BUDGETED_GS_DATA to the folder of real captures; docs/performance.md describes it")
+    return Path(os.environ["BUDGETED_GS_DATA"]) / name
+
+
+def views(name: str) -> list[Camera]:
+    return read_cameras(data(name) / "views.json")
+
+
+def as_ply(name: str, capture: Capture | None = None) -> Path:
+    """A standard PLY of a real capture or of the one given, kept between runs."""
+    path = WORK / f"{name}.ply"
+    if not path.exists():
+        capture = capture or open_capture(data(name) / "lod-meta.json")
+        write_ply(path, capture.batches(), capture.info)
+    return path
+
+
+def timed(*command: object) -> Run:
+    """A whole process, by the system's own accounting. A small process starts it, since a child's peak memory starts
+    from its parent's."""
+    starter = (
+        "import os, subprocess, sys; usage = os.wait4((child := subprocess.Popen(sys.argv[1:])).pid, 0);"
+        "print(f'\\n{usage[2].ru_utime + usage[2].ru_stime} {usage[2].ru_maxrss}'); sys.exit(bool(usage[1]))"
+    )
+    started = time.perf_counter()
+    result = subprocess.run([sys.executable, "-ISc", starter, *map(str, command)], capture_output=True, text=True)
+    if result.returncode:
+        sys.exit(f"{' '.join(map(str, command))} failed:\n{result.stderr[-2000:]}")
+    output, _, usage = result.stdout.rstrip().rpartition("\n")
+    cpu_seconds, peak = map(float, usage.split())
+    peak_bytes = peak if sys.platform == "darwin" else peak * 1024
+    return Run(time.perf_counter() - started, cpu_seconds, peak_bytes / 1e6, output)
+
+
+def heading(title: str, *columns: str) -> None:
+    print(f"\n{title}\n")
+    row(*columns)
+    row(*["---"] * len(columns))
+
+
+def row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def median(values: Sequence[float]) -> float:
+    return sorted(values)[len(values) // 2]

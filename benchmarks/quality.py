@@ -1,0 +1,116 @@
+"""Picture quality for each view: against budget, against c, and along a dolly. Draws docs/images/quality.png."""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import numpy as np
+from common import as_ply, heading, row, views
+
+from budgeted_gs import FrameRequest, Instance, Renderer, load_tree
+from budgeted_gs.metrics import psnr
+
+BUDGETS = {
+    "aerial": [25_000, 50_000, 100_000, 250_000, 400_000],
+    "robot": [0.05, 0.1, 0.25, 0.5],
+    "room": [0.05, 0.1, 0.25, 0.5],
+}
+DETAILS = 0.25, 1, 2, 4, 16, 64
+TARGETS = (
+    "Targets: aerial at 28 dB with 250k splats and 24.5 dB with 100k; 38 dB or more at c = 1; popping cut to a quarter."
+)
+LINES = "merge", "paper, c raised to fit", "paper, strided subsampling at c = 1"
+renderer = Renderer()
+
+
+class Scene:
+    def __init__(self, name: str, scale: float = 1) -> None:
+        self.trees = {method: [Instance(load_tree(as_ply(name), method=method))] for method in ("merge", "paper")}
+        cameras = [camera.resized(int(camera.width * scale), int(camera.height * scale)) for camera in views(name)]
+        self.requests = [FrameRequest(camera, self.trees["merge"], c=0) for camera in cameras]
+        self.exact = [renderer.render(request) for request in self.requests]
+
+    def at_budget(self, budget: float) -> list[float]:
+        """A budget under 1 is a share of the splats in each view."""
+        scores = []
+        for request, exact in zip(self.requests, self.exact, strict=True):
+            ours = replace(request, max_splats=int(budget if budget > 1 else budget * exact.splats))
+            paper = replace(ours, instances=self.trees["paper"], c=1)
+            frames = map(renderer.render, (ours, replace(paper, c=paper_c_within(paper)), paper))
+            scores.append([psnr(frame.rgba, exact.rgba) for frame in frames])
+        return np.mean(scores, axis=0).tolist()
+
+    def at_detail(self, c: float) -> str:
+        frames = [renderer.render(replace(request, c=c)) for request in self.requests]
+        scores = [psnr(frame.rgba, exact.rgba) for frame, exact in zip(frames, self.exact, strict=True)]
+        share = sum(frame.splats for frame in frames) / sum(frame.splats for frame in self.exact)
+        return f"{np.mean(scores):.1f} dB, {share:.0%}"
+
+
+def paper_c_within(request: FrameRequest) -> float:
+    """The least c at which the three-tier rule alone fits the budget."""
+    low, high = 0.1, 1e4
+    for _ in range(11):
+        middle = (low * high) ** 0.5
+        fits = len(renderer.cut(replace(request, c=middle, max_splats=None))[0]) <= (request.max_splats or 0)
+        low, high = (low, middle) if fits else (middle, high)
+    return high
+
+
+def popping(scene: Scene, step: float) -> np.ndarray:
+    """Mean squared first and second differences in time of the error, unblended then blended."""
+    figures = []
+    for request, exact in list(zip(scene.requests, scene.exact, strict=True))[::3]:
+        stride = request.camera.camera_to_world[:3, 2] * np.median(exact.depth[np.isfinite(exact.depth)]) * step
+        dolly = [replace(request, camera=request.camera.moved(stride * frame)) for frame in range(6)]
+        full = np.array([renderer.render(frame).rgba[..., :3] for frame in dolly])
+        for blend in (False, True):
+            budgeted = [replace(frame, max_splats=250_000, blend_levels=blend) for frame in dolly]
+            error = np.array([renderer.render(frame).rgba[..., :3] for frame in budgeted]) - full
+            figures.append([np.mean(np.diff(error, order, axis=0) ** 2) for order in (1, 2)])
+    return np.reshape(figures, (-1, 2, 2)).mean(axis=0)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, epilog=TARGETS)
+    parser.add_argument("--plot", type=Path, default=Path(__file__).parents[1] / "docs/images/quality.png")
+    plot = parser.parse_args().plot
+    scenes = {name: Scene(name) for name in BUDGETS}
+
+    heading("PSNR in dB at a budget", "capture", "budget", *LINES)
+    figure, axes = plt.subplots(1, len(scenes), figsize=(11, 3.6), sharey=True, layout="constrained")
+    for (name, scene), axis in zip(scenes.items(), axes, strict=True):
+        labels = [f"{budget // 1000}k" if budget > 1 else f"{budget:.0%}" for budget in BUDGETS[name]]
+        curves = [scene.at_budget(budget) for budget in BUDGETS[name]]
+        for label, scores in zip(labels, curves, strict=True):
+            row(name, label, *(f"{score:.1f}" for score in scores))
+        axis.semilogx(BUDGETS[name], curves, "o-", label=LINES)
+        axis.set_xticks(BUDGETS[name], labels)
+        axis.minorticks_off()
+        axis.grid(alpha=0.3)
+        axis.set(title=name, xlabel="splats drawn" if name == "aerial" else "share of the splats in view")
+    axes[0].set_ylabel("PSNR against the full capture (dB)")
+    axes[0].legend(fontsize="small")
+    plot.parent.mkdir(parents=True, exist_ok=True)
+    figure.savefig(plot, dpi=100)
+
+    heading("PSNR, and the share of the splats in view that is drawn", "capture", *(f"c = {c}" for c in DETAILS))
+    for name, scene in [
+        *scenes.items(),
+        ("aerial, 320x180", Scene("aerial", 0.25)),
+        ("aerial, 1920x1080", Scene("aerial", 1.5)),
+    ]:
+        row(name, *map(scene.at_detail, DETAILS))
+
+    heading("Popping on aerial at 250k splats, in 1e-6", "step a frame", "measure", "unblended", "blended", "ratio")
+    for step in (2e-5, 1e-4, 5e-4):
+        for measure, (plain, blended) in zip(
+            ("first difference", "second difference"), popping(scenes["aerial"], step).T, strict=True
+        ):
+            row(f"{step:.3%}", measure, f"{plain * 1e6:.2f}", f"{blended * 1e6:.2f}", f"{blended / plain:.2f}")
+    print(f"\n{TARGETS}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,128 @@
+"""Every kernel that a GPU runs compiles under NVRTC, and its generated code gives the CPU's result."""
+
+import importlib
+import inspect
+import pkgutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import budgeted_kernels
+from budgeted_gs import Camera, Crop, FrameRequest, Instance, Renderer, Splats
+from budgeted_gs.errors import BudgetedError
+from budgeted_gs.metrics import psnr
+from budgeted_gs.render import rasterizer, selftest
+from budgeted_gs.render.cupy import CupyRasterizer
+from budgeted_gs.schedule.view import crop_rows
+from budgeted_kernels.culling import find_cropped
+from support.emulated_gpu import FOOTPRINTS
+
+CAMERA = Camera.look_at((0.4, -2.2, 1), (0.3, 0, 0), width=150, height=100)
+SPHERE = Crop("sphere", np.diag([1.2, 1.2, 1.2, 1]))
+
+
+@pytest.fixture(scope="module")
+def gpu_renderer(gpu):
+    return Renderer(CupyRasterizer(gpu))
+
+
+def test_the_gpu_builds_the_tree_that_the_cpu_builds(renderer, tree_of, gpu, cloud, cloud_tree):
+    tree = tree_of(cloud, device=gpu)
+    ours, theirs = (Splats.concatenate(list(each.batches())) for each in (tree, cloud_tree))
+    for a, b in zip(*(s[np.lexsort(s.positions.T)].columns for s in (ours, theirs)), strict=True):
+        np.testing.assert_allclose(a, b, atol=2.5e-3)
+    frames = [
+        renderer.render(FrameRequest(CAMERA, [Instance(each)], c=0, max_splats=1000)) for each in (tree, cloud_tree)
+    ]
+    assert psnr(frames[0].rgba, frames[1].rgba) > 40  # rounding may swap partners that cost almost the same
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"c": 20},
+        {"c": 0, "max_splats": 900},
+        {"c": 30, "colour_by_level": True},
+        {"camera": replace(CAMERA, aperture_radius=0.05)},
+    ],
+)
+def test_cuts_and_frames_are_the_cpus(renderer, gpu_renderer, cloud_tree, options):
+    instances = [Instance(cloud_tree, np.diag([1, 0.8, 1.1, 1]), crops=[SPHERE], colour_matrix=np.eye(3)[::-1])]
+    request = FrameRequest(**{"camera": CAMERA, "instances": instances, **options})
+    frame, expected = gpu_renderer.preview(request), renderer.preview(request)
+    assert frame.splats == pytest.approx(expected.splats, rel=0.005)
+    assert psnr(frame.rgba, expected.rgba) > 50
+
+
+def test_the_papers_tree_and_its_thinning_are_the_cpus(renderer, gpu_renderer, tree_of, cloud):
+    request = FrameRequest(CAMERA, [Instance(tree_of(cloud, "paper"))], c=4, max_splats=1500)
+    assert psnr(gpu_renderer.render(request).rgba, renderer.render(request).rgba) > 50
+
+
+def test_unpacked_cuts_are_the_cpus(renderer, gpu_renderer, cloud_tree):
+    request = FrameRequest(CAMERA, [Instance(cloud_tree)], c=0, max_splats=700)
+    (cut,), (expected,) = gpu_renderer.cut(request, outside_factor=4), renderer.cut(request, outside_factor=4)
+    for a, b in zip(cut.columns, expected.columns, strict=True):
+        np.testing.assert_allclose(a, b, atol=1e-6)
+
+
+def test_a_frame_drawn_in_parts_is_the_whole_frame(gpu, gpu_renderer, cloud_tree):
+    request, parts = FrameRequest(CAMERA.resized(480, 320), [Instance(cloud_tree) for _ in range(14)], c=0), []
+    frame = Renderer(CupyRasterizer(gpu), 41_000_000).render(request, progress=lambda stage, done: parts.append(done))
+    assert len(parts) > 1
+    assert np.array_equal(frame.rgba, gpu_renderer.render(request).rgba)
+
+
+def test_crops(gpu, cloud):
+    cropped = gpu.xp.empty(len(cloud), bool)
+    gpu.launch(find_cropped, len(cloud), gpu.upload(cloud.positions), gpu.upload(crop_rows([SPHERE])), cropped)
+    assert np.array_equal(gpu.download(cropped), np.linalg.norm(cloud.positions * 1.2, axis=1) > 1)
+
+
+def test_no_kernel_of_the_core_was_left_out():
+    """It comes after the tests that run them."""
+    names = {
+        function.__name__
+        for module in pkgutil.iter_modules(budgeted_kernels.__path__)
+        if not (module.ispkg or module.name.startswith("cpu_") or module.name == "language")
+        for _, function in inspect.getmembers(
+            importlib.import_module(f"budgeted_kernels.{module.name}"), inspect.isfunction
+        )
+        if function.__code__.co_varnames[:1] == ("work",) and function.__module__.endswith(module.name)
+    }
+    assert len(names) > 15
+    assert names <= FOOTPRINTS.keys()
+
+
+@pytest.fixture
+def machine_with(monkeypatch):
+    def install(device):
+        monkeypatch.setattr(rasterizer, "cuda_device", device)
+        selftest.rasterizer_status.cache_clear()
+
+    yield install
+    selftest.rasterizer_status.cache_clear()
+
+
+def test_auto_takes_a_gpu_that_passes_its_self_test(machine_with, gpu):
+    machine_with(lambda: gpu)
+    renderer = Renderer()
+    assert (renderer.rasterizer, renderer.device_name, renderer.fallback_reason) == ("cupy", "Emulated GPU", None)
+
+
+def test_a_gpu_that_draws_wrongly_gives_way_to_the_cpu(machine_with, gpu, monkeypatch):
+    machine_with(lambda: gpu)
+    monkeypatch.setattr(CupyRasterizer, "draw", lambda self, projected, target, space: target.rgba.fill(0))
+    renderer = Renderer("cupy")
+    assert renderer.rasterizer == "cpu"
+    assert "cupy failed its self-test: its picture is only" in renderer.fallback_reason
+
+
+def test_a_missing_gpu_is_explained(machine_with):
+    def absent():
+        raise BudgetedError("No usable NVIDIA GPU: the driver is too old")
+
+    machine_with(absent)
+    renderer = Renderer("gsplat")
+    assert (renderer.rasterizer, renderer.fallback_reason) == ("cpu", "No usable NVIDIA GPU: the driver is too old")
