@@ -1,5 +1,6 @@
 """COLMAP models, text or binary, through pycolmap."""
 
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -7,9 +8,9 @@ import numpy as np
 
 from budgeted_gs.camera import Camera
 from budgeted_gs.errors import FileError
+from budgeted_gs.formats.colmap_staging import camera_file_size, stage
 from budgeted_gs.formats.photo import Lens, Photo
-from budgeted_gs.formats.reading import interpreting, natural_order
-from budgeted_gs.limits import MAX_CAMERAS
+from budgeted_gs.formats.reading import interpreting, natural_order, reading
 
 _SUFFIXES = (".bin", ".txt")
 _PARTS = ("cameras", "images", "points3D", "rigs", "frames")
@@ -24,19 +25,31 @@ def find_model(path: Path) -> Path | None:
     return next((f for f in folders if any((f / f"images{suffix}").is_file() for suffix in _SUFFIXES)), None)
 
 
-def read_model(folder: Path) -> Any:
-    """A `pycolmap.Reconstruction`."""
+def read_model(folder: Path, *, points: bool = True) -> Any:
+    """A `pycolmap.Reconstruction` with no tracks. As in COLMAP, binary files win over text ones."""
     try:
         import pycolmap
     except ImportError as error:
         raise FileError(folder, f"is a COLMAP model, and pycolmap cannot be loaded here: {error}") from error
-    return pycolmap.Reconstruction(folder)
+    suffix = ".bin" if (folder / "images.bin").is_file() else ".txt"
+    with reading(folder), tempfile.TemporaryDirectory() as staged:
+        names, model = stage(folder, suffix, Path(staged), points=points), pycolmap.Reconstruction()
+        pycolmap.logging.minloglevel = 3  # it would log each error as well as raise it
+        try:
+            (model.read_binary if suffix == ".bin" else model.read_text)(staged)
+        except (ValueError, LookupError, RuntimeError) as error:
+            cause = str(error).strip().partition("\n")[0][:160]
+            raise FileError(folder, f"is a COLMAP model that cannot be read: {cause}") from error
+        needed = camera_file_size([len(camera.params) for camera in model.cameras.values()])
+        if suffix == ".bin" and (folder / "cameras.bin").stat().st_size < needed:
+            raise FileError(folder / "cameras.bin", "is cut short")
+    for image_id, image in model.images.items():
+        image.name = names[image_id] or str(image_id)
+    return model
 
 
 def read_photos(folder: Path) -> list[Photo]:
-    model = read_model(folder)
-    if model.num_images() > MAX_CAMERAS:
-        raise FileError(folder, f"holds {model.num_images():,} cameras, past the limit of {MAX_CAMERAS:,}")
+    model = read_model(folder, points=False)
     roots = [folder, *folder.absolute().parents[:3]]
     images = next((root / "images" for root in roots if (root / "images").is_dir()), folder / "images")
     with interpreting(folder, "one of its cameras"):
@@ -46,7 +59,11 @@ def read_photos(folder: Path) -> list[Photo]:
 
 def _photo(image: Any, images: Path) -> Photo:
     source, pose = image.camera, np.eye(4)
-    pose[:3] = image.cam_from_world().inverse().matrix()
+    placing = image.cam_from_world()
+    if not 1e-6 < np.linalg.norm(placing.rotation.quat) < 1e6:
+        raise ValueError(f"{image.name!r} has no rotation")
+    placing.rotation.normalize()
+    pose[:3] = placing.inverse().matrix()
     pinhole = source.focal_length_x, source.focal_length_y, source.principal_point_x, source.principal_point_y
     camera = Camera(source.width, source.height, *pinhole, pose, name=image.name)
     is_distorted = "FISHEYE" in source.model.name or source.params[source.extra_params_idxs()].any()

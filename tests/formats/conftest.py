@@ -1,0 +1,8 @@
+import pytest
+
+from budgeted_gs.render.selftest import random_splats
+
+
+@pytest.fixture
+def splats():
+    return random_splats(300, 3, seed=1)
