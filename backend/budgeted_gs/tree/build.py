@@ -1,7 +1,9 @@
 """From a capture to a .factree."""
 
 from collections.abc import Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +18,8 @@ from budgeted_gs.tree.merge import MergeBuilder
 from budgeted_gs.tree.ordering import SpooledCapture
 from budgeted_gs.tree.paper import build_paper_pages
 
+_BATCHES_AHEAD = 4
+
 
 def build_tree(
     capture: Capture,
@@ -29,10 +33,14 @@ def build_tree(
     if method not in METHODS:
         raise BudgetedError(f"The method must be one of {', '.join(METHODS)}, not {method!r}")
     path, device = Path(path), device or best_device()
-    with atomic_write(path) as file, SpooledCapture(capture, path.parent, span(progress, 0, 0.1)) as spool:
-        info, writer = replace(capture.info, splats=spool.count), TreeWriter(file)
+    with (
+        atomic_write(path) as file,
+        SpooledCapture(capture, path.parent, span(progress, 0, 0.1)) as spool,
+        ThreadPoolExecutor(2) as threads,
+    ):
+        info, writer = replace(capture.info, splats=spool.count), TreeWriter(file, threads)
         ordered = spool.sorted_rows("hilbert" if method == "merge" else "morton", device, span(progress, 0.1, 0.2))
-        ordered = _reported(ordered, spool.count, span(progress, 0.2, 1))
+        ordered = _read_ahead(ordered, threads, spool.count, span(progress, 0.2, 1))
         if method == "merge":
             MergeBuilder(writer, info.sh_degree, info.antialiased, device).build(rows for _, rows in ordered)
         else:
@@ -43,11 +51,14 @@ def build_tree(
     return Tree(path)
 
 
-def _reported(
-    ordered: Iterator[tuple[np.ndarray, np.ndarray]], total: int, progress: Progress
+def _read_ahead(
+    ordered: Iterator[tuple[np.ndarray, np.ndarray]], threads: Executor, total: int, progress: Progress
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    done = 0
-    for keys, rows in ordered:
-        progress("Merging", done / total)
-        done += len(rows)
-        yield keys, rows
+    """Gathers the next block's rows while the kernels work on this one."""
+    done, coming = 0, threads.submit(list, islice(ordered, _BATCHES_AHEAD))
+    while batches := coming.result():
+        coming = threads.submit(list, islice(ordered, _BATCHES_AHEAD))
+        for keys, rows in batches:
+            progress("Merging", done / total)
+            done += len(rows)
+            yield keys, rows

@@ -8,6 +8,7 @@ import threading
 import weakref
 import zlib
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, Future
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, BinaryIO, Literal, Self, get_args
@@ -47,23 +48,29 @@ def chunks_for(nodes: Any) -> Any:
 class TreeWriter:
     """Pages may be added in any order; `upper` numbers them in the order in which they were added."""
 
-    def __init__(self, file: BinaryIO) -> None:
-        self._file = file
+    def __init__(self, file: BinaryIO, thread: Executor) -> None:
+        """`thread` writes one batch of pages while the caller builds the next."""
+        self._file, self._thread = file, thread
         self._pages: list[np.ndarray] = []
         self._chunks: list[np.ndarray] = []
         self.page_count = 0
-        file.write(bytes(_HEADER.size))
+        self._writing: Future[Any] = thread.submit(file.write, bytes(_HEADER.size))
 
     def add(self, pages: np.ndarray, chunks: np.ndarray, ceilings: np.ndarray) -> None:
         """`pages` is kept, not copied, so that `upper` can be filled in later."""
+        self._writing.result()
+        self._writing = self._thread.submit(self._write, chunks, ceilings)
+        self._pages.append(pages)
+        self.page_count += len(pages)
+
+    def _write(self, chunks: np.ndarray, ceilings: np.ndarray) -> None:
         records = np.empty(len(chunks), _CHUNK_RECORD)
         records["crc"], records["ceiling"] = [zlib.crc32(chunk) for chunk in chunks], ceilings
         self._file.write(chunks.reshape(-1).data)
-        self._pages.append(pages)
         self._chunks.append(records)
-        self.page_count += len(pages)
 
     def finish(self, info: CaptureInfo, method: Method, body_bounds: np.ndarray, notes: Sequence[str]) -> None:
+        self._writing.result()
         pages, chunks = np.concatenate(self._pages), np.concatenate(self._chunks)
         pages["first_chunk"] = np.cumsum(chunks_for(pages["nodes"])) - chunks_for(pages["nodes"])
         facts = {**asdict(info), "method": method, "body_bounds": body_bounds.tolist(), "notes": list(notes)}
