@@ -3,6 +3,7 @@
 import itertools
 import json
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import bpy
@@ -42,8 +43,17 @@ def active_capture(context: bpy.types.Context) -> Any:
     for candidate in (obj, obj and obj.parent):
         if is_capture(candidate):
             return candidate
-    found = list(itertools.islice(in_scene(context.scene), 2))
-    return found[0] if len(found) == 1 else None
+    scene = context.scene
+    key = _only_capture(scene.session_uid, len(scene.objects), len(bpy.data.meshes))
+    only = bpy.data.objects.get(key) if key else None
+    return only if is_capture(only) else None
+
+
+@lru_cache(1)
+def _only_capture(*unless_these_change: int) -> ObjectKey | None:
+    """Every panel and button asks at each redraw, and a scene may have many thousands of objects."""
+    found = list(itertools.islice(in_scene(bpy.context.scene), 2))
+    return key_of(found[0]) if len(found) == 1 else None
 
 
 def in_scene(scene: bpy.types.Scene) -> Iterator[Object]:

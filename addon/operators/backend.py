@@ -118,7 +118,7 @@ class Dismiss(Action):
 
     def act(self, context: Context) -> None:
         if session.state.backend:
-            session.state.backend.previews.problem = ""
+            session.state.backend.previews.error = None
 
 
 CLASSES = (InstallBackend, InstallGsplat, SelfTest, ClearCache, CancelJob, Dismiss)

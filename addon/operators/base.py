@@ -35,7 +35,7 @@ class Action(bpy.types.Operator):
     def interactive(self) -> bool:
         return self.options.is_invoke and not bpy.app.background
 
-    def run(self, title: str, work: Callable[[Progress], Any], then: Callable[[Any], None]) -> None:
+    def run(self, title: str, work: Callable[[Progress], Any], then: Callable[[Any], object]) -> None:
         """From the interface, in the background; from a script, at once.
 
         `work` must not touch Blender. By the time of `then`, the operator is gone and any object may be.

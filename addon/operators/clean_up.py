@@ -62,7 +62,7 @@ class MakeProxy(CaptureAction):
     bl_options = {"UNDO"}
 
     resolution: IntProperty(
-        name="Resolution", description="Faces along the capture's longest side", default=160, min=8, max=512
+        name="Resolution", description="Faces along the capture's longest side", default=256, min=8, max=512
     )
 
     def invoke(self, context: Context, event: bpy.types.Event) -> set[str]:

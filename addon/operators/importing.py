@@ -140,6 +140,8 @@ class ImportCapture(Action):
         if not (chosen or self.filepath or self.directory):
             raise BudgetedError("No file was chosen")
         paths = chosen or [absolute(self.filepath or self.directory)]
+        if self.interactive:
+            framing.show_sidebar()
         options = self.method, self.placing, self.upright
         work = _surveyor(paths, self.method, build=not self.interactive)
         self.run("Importing", work, lambda surveys: _add_captures(surveys, *options))

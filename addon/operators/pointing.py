@@ -95,7 +95,7 @@ class AutoDepth(Pointing, Operator):
 
 CLASSES = (Select, PlaceCursor, AutoDepth)
 
-_KEYS = (
+_KEYS: tuple[tuple[Any, str, str, dict[str, bool], dict[str, Any]], ...] = (
     (Select, "LEFTMOUSE", "CLICK", {}, {"select_mouse": "LEFT"}),
     (Select, "LEFTMOUSE", "CLICK", {"shift": True}, {"select_mouse": "LEFT", "toggle": True}),
     (Select, "RIGHTMOUSE", "PRESS", {}, {"select_mouse": "RIGHT"}),

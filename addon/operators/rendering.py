@@ -12,7 +12,9 @@ from .base import Action
 
 
 def will_render(scene: bpy.types.Scene) -> bool:
-    return scene.render.engine == compositing.ENGINE or compositing.is_set_up(scene) or native.in_use(scene)
+    composites = compositing.is_set_up(scene) and scene.render.use_compositing
+    composites = composites and (bpy.app.version >= (5, 0) or scene.use_nodes)
+    return scene.render.engine == compositing.ENGINE or composites or native.in_use(scene)
 
 
 class SetUpRender(Action):

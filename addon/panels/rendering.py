@@ -20,7 +20,7 @@ class Render(Sidebar):
             widgets.paragraph(layout, context, "Choose how F12 shows captures:", "INFO")
         if not native.in_use(scene):
             row = layout.row(align=True)
-            with_meshes = compositing.is_set_up(scene) and not alone
+            with_meshes = will_render(scene) and not alone
             row.operator("budgeted_gs.set_up_render", text="With Meshes", depress=with_meshes).mode = "MESHES"
             row.operator("budgeted_gs.set_up_render", text="Captures Only", depress=alone).mode = "ALONE"
             if with_meshes:

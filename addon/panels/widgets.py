@@ -84,7 +84,7 @@ def jobs_and_problems(layout: UILayout, context: Context) -> None:
         row.progress(factor=job.done, text="Cancelling" if job.cancelled else f"{job.stage}{left}", translate=False)
         row.operator("budgeted_gs.cancel", text="", icon="X").title = job.title
     backend = session.state.backend
-    if problem := session.state.problem or (backend.previews.problem if backend else ""):
+    if problem := session.state.problem or (backend and backend.previews.error):
         box = layout.box()
-        paragraph(box, context, problem, "ERROR")
+        paragraph(box, context, str(problem), "ERROR")
         box.operator("budgeted_gs.dismiss")

@@ -10,7 +10,10 @@ from typing import Any
 import bpy
 from bpy.types import Node, NodeTree, Scene
 
+from . import compositor_trees
+from .compositor_trees import new_render_layers
 from .mix_nodes import OUTPUTS, mix_group
+from .occluders import proxies
 
 ENGINE = "BUDGETED_GS"
 _MARK = "budgeted_gs_mix"
@@ -27,17 +30,15 @@ def set_up(scene: Scene, view_layer: bpy.types.ViewLayer) -> None:
     scene.budgeted_gs.show_world = not scene.render.film_transparent
     scene.render.film_transparent = scene.render.use_compositing = True
     view_layer.use_pass_z = view_layer.use_pass_environment = True
-    tree = _ensure_tree(scene)
-    sources = [node for node in _render_layers(tree) if node.scene in {scene, None} and node.layer == view_layer.name]
-    if not sources:
-        sources = [_new_source(tree, scene)]
-        sources[0].layer = view_layer.name
+    sources = compositor_trees.sources(scene, view_layer)
+    tree = sources[0].id_data
     corner = min(node.location.x for node in sources), min(node.location.y for node in tree.nodes)
-    layer = _new_source(tree, _helper(scene, "CAPTURES", ENGINE), (corner[0], corner[1] - 450))
+    layer = new_render_layers(tree, _helper(scene, "CAPTURES", ENGINE), (corner[0], corner[1] - 450))
     feeds = {"Captures": layer.outputs["Image"], "Capture Depth": layer.outputs["Depth"]}
-    feeds |= {name: layer.outputs[name] for name in ("Front", "Free Depth")}
-    if catcher := _shadow_scene(scene):
-        feeds["Shadow"] = _new_source(tree, catcher, (corner[0], corner[1] - 850)).outputs["Shadow Catcher"]
+    feeds |= {name: layer.outputs[name] for name in ("Front", "Free Depth", "Unshadowed")}
+    if proxies(scene) and hasattr(scene, "cycles"):
+        catcher = new_render_layers(tree, _shadow_scene(scene), (corner[0], corner[1] - 850))
+        feeds["Shadow"] = catcher.outputs["Shadow Catcher"]
     for source in sources:
         _splice(tree, source, feeds)
     keep_in_step(scene)
@@ -47,16 +48,17 @@ def take_down(scene: Scene) -> None:
     mixes = _mix_nodes(scene)
     if not mixes:
         return
-    tree = _tree(scene)
+    tree = mixes[0].id_data
     for mix in mixes:
         for feed in mix.inputs["Meshes"].links:
             _reroute(tree, mix, feed.from_node)
         tree.nodes.remove(mix)
     for node, helper in _helpers(scene):
-        tree.nodes.remove(node)
+        node.id_data.nodes.remove(node)
         if helper.background_set in {scene, None}:  # a copy of a scene shares the original's helpers
             bpy.data.batch_remove([*helper.collection.objects, helper])
     scene.render.film_transparent = not scene.budgeted_gs.show_world
+    compositor_trees.remove_if_unused(scene, tree)
 
 
 def keep_in_step(scene: Scene, *_: Any) -> None:
@@ -85,40 +87,13 @@ def _copy(source: Any, target: Any, *names: str) -> None:
     assign(target, **{name: getattr(source, name) for name in names})
 
 
-def _tree(scene: Scene) -> Any:
-    return scene.compositing_node_group if bpy.app.version >= (5, 0) else scene.node_tree
-
-
-def _ensure_tree(scene: Scene) -> NodeTree:
-    if bpy.app.version < (5, 0):
-        scene.use_nodes = True
-    elif scene.compositing_node_group is None:
-        tree = scene.compositing_node_group = bpy.data.node_groups.new("Compositor Nodes", "CompositorNodeTree")
-        tree.interface.new_socket("Image", in_out="OUTPUT", socket_type="NodeSocketColor")
-        output = tree.nodes.new("NodeGroupOutput")
-        output.location = 400, 0
-        tree.links.new(_new_source(tree, scene).outputs["Image"], output.inputs[0])
-    return _tree(scene)
-
-
 def _mix_nodes(scene: Scene) -> list[Node]:
-    tree = _tree(scene.original)
-    return [node for node in tree.nodes if node.get(_MARK)] if tree else []
-
-
-def _render_layers(tree: NodeTree) -> list[Node]:
-    return [node for node in tree.nodes if node.type == "R_LAYERS"]
+    return [node for tree in compositor_trees.trees(scene.original) for node in tree.nodes if node.get(_MARK)]
 
 
 def _helpers(scene: Scene) -> list[tuple[Node, Scene]]:
-    nodes = _render_layers(_tree(scene))
+    nodes = [node for tree in compositor_trees.trees(scene) for node in compositor_trees.render_layers(tree)]
     return [(node, node.scene) for node in nodes if node.scene and node.scene.budgeted_gs.role != "NONE"]
-
-
-def _new_source(tree: NodeTree, scene: Scene, location: tuple[float, float] = (0, 0)) -> Node:
-    node = tree.nodes.new("CompositorNodeRLayers")
-    node.scene, node.location = scene, location
-    return node
 
 
 def _helper(scene: Scene, role: str, engine: str) -> Scene:
@@ -129,15 +104,12 @@ def _helper(scene: Scene, role: str, engine: str) -> Scene:
     return helper
 
 
-def _shadow_scene(scene: Scene) -> Scene | None:
-    proxies = [obj for obj in scene.objects if obj.type == "MESH" and obj.budgeted_gs.is_proxy]
-    if not proxies or not hasattr(scene, "cycles"):
-        return None
+def _shadow_scene(scene: Scene) -> Scene:
     helper = _helper(scene, "SHADOWS", "CYCLES")
     helper.cycles.samples, helper.cycles.max_bounces = min(scene.cycles.samples, _SHADOW_SAMPLES), 1
     helper.view_layers[0].cycles.use_pass_shadow_catcher = True
     helper.view_layers[0].update_render_passes()
-    for proxy in proxies:
+    for proxy in proxies(scene):
         catcher = bpy.data.objects.new(f"{proxy.name} Shadows", proxy.data)
         catcher.parent, catcher.is_shadow_catcher = proxy, True
         catcher.visible_shadow = False  # the capture has its own shadows already

@@ -25,6 +25,7 @@ class BudgetedEngine(bpy.types.RenderEngine):
         self.register_pass(scene, renderlayer, "Depth", 1, "Z", "VALUE")
         if scene.budgeted_gs.role == "CAPTURES":
             self.register_pass(scene, renderlayer, "Front", 4, "RGBA", "COLOR")
+            self.register_pass(scene, renderlayer, "Unshadowed", 4, "RGBA", "COLOR")
             self.register_pass(scene, renderlayer, "Free Depth", 1, "Z", "VALUE")
 
     def render(self, depsgraph: bpy.types.Depsgraph) -> None:

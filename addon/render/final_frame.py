@@ -16,7 +16,7 @@ from budgeted_gs.service.previews import plain_camera
 from .. import cameras, captures, session, settings
 from . import compositing, occluders
 
-_STRIP_SAMPLES = 2_200_000
+_STRIP_SAMPLES = 2_200_000  # all of a strip's passes fit in the shared memory
 _MEMORY_PER_SAMPLE = 200  # leaves most of the target memory to the splats
 _BLURRED_SPREAD = 0.03  # of the frame's width
 
@@ -68,7 +68,9 @@ def _render(engine: RenderEngine, depsgraph: Depsgraph, progress: Progress) -> N
     }
     if is_layer:
         blurred = scene.render.use_motion_blur or camera()["aperture_radius"] > 0
-        arguments["meshes"] = [] if camera()["model"] == "equirectangular" else occluders.gather(depsgraph)
+        is_flat = camera()["model"] != "equirectangular"
+        arguments["meshes"] = occluders.gather(depsgraph) if is_flat else []
+        arguments["proxies"] = occluders.gather_proxies(host, depsgraph) if is_flat else []
         arguments["mesh_spread"] = 3 + math.ceil(blurred * _BLURRED_SPREAD * engine.resolution_x)
     border = _border(engine, scene)
     strips = list(_strips(border, arguments["supersampling"], arguments["renderer"]["memory"]))

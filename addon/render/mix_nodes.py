@@ -3,10 +3,11 @@
 With premultiplied colour, `mesh` the meshes' picture, `front` the part of the captures before them and `whole` all
 of the captures:
 
-    image = shadow * mix(whole, front, mesh.alpha) + (1 - front.alpha) * mesh + (1 - whole.alpha) * world
+    image = mix(whole, front, mesh.alpha) + (1 - front.alpha) * mesh + (1 - whole.alpha) * world
 
-That is exact along soft edges and through gaps in foliage, where comparing two depth passes leaves a halo. It is built
-from single-channel maths, the only nodes that are the same in every supported Blender.
+That is exact along soft edges and through gaps in foliage, where comparing two depth passes leaves a halo. Shadows
+spare the part of the captures that stands before the proxy which caught them. The group is built from single-channel
+maths, the only nodes that are the same in every supported Blender.
 """
 
 from typing import Any
@@ -24,6 +25,7 @@ _INPUTS = {
     "Front": (0, 0, 0, 0),
     "Free Depth": 0.0,
     "Shadow": (1, 1, 1, 1),
+    "Unshadowed": (0, 0, 0, 0),
 }
 OUTPUTS = {"Image": "NodeSocketColor", "Alpha": "NodeSocketFloat", "Depth": "NodeSocketFloat"}
 
@@ -70,8 +72,8 @@ class _Builder:
 
 def _wire(build: _Builder) -> None:
     given, maths = build.node("NodeGroupInput").outputs, build.maths
-    mesh, world, whole, front, shadow = (
-        build.channels(given[name]) for name in ("Meshes", "World", "Captures", "Front", "Shadow")
+    mesh, world, whole, front, shadow, unshadowed = (
+        build.channels(given[name]) for name in ("Meshes", "World", "Captures", "Front", "Shadow", "Unshadowed")
     )
     # Where the renderer found hair or a volume nearer than the captures, none of them is in front.
     in_front = maths("SUBTRACT", 1.0, maths("LESS_THAN", given["Mesh Depth"], given["Free Depth"]))
@@ -83,7 +85,9 @@ def _wire(build: _Builder) -> None:
     for k in range(3):
         captures = maths("MULTIPLY_ADD", front[k], front_share, maths("MULTIPLY", whole[k], whole_share))
         rest = maths("MULTIPLY_ADD", mesh[k], mesh_share, maths("MULTIPLY", world[k], world_share))
-        colour.append(maths("MULTIPLY_ADD", captures, maths("MINIMUM", shadow[k], 1.0), rest))
+        shadowable = maths("MAXIMUM", maths("SUBTRACT", captures, unshadowed[k]), 0.0)
+        darkening = maths("MINIMUM", maths("SUBTRACT", shadow[k], 1.0), 0.0)
+        colour.append(maths("MULTIPLY_ADD", shadowable, darkening, maths("ADD", captures, rest)))
     alpha = maths("MAXIMUM", maths("MULTIPLY_ADD", whole[3], whole_share, mesh[3]), given["Show World"])
     image = build.node("CompositorNodeCombineColor", *colour, alpha).outputs[0]
     build.node("NodeGroupOutput", image, alpha, maths("MINIMUM", given["Mesh Depth"], given["Capture Depth"]))

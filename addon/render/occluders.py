@@ -1,4 +1,4 @@
-"""The triangles that hide captures in a render with meshes."""
+"""The triangles that hide captures, or catch shadows for them, in a render with meshes."""
 
 from typing import Any
 
@@ -20,6 +20,24 @@ def gather(depsgraph: bpy.types.Depsgraph) -> list[dict[str, Any]]:
             meshes[key] = {**_triangles(obj.data), "transforms": []}
         meshes[key]["transforms"].append(instance.matrix_world.copy())
     return [{**mesh, "transforms": np.array(mesh["transforms"], np.float64)} for mesh in meshes.values()]
+
+
+def proxies(scene: bpy.types.Scene) -> list[bpy.types.Object]:
+    return [obj for obj in scene.objects if obj.type == "MESH" and obj.budgeted_gs.is_proxy and obj.data.polygons]
+
+
+def gather_proxies(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> list[dict[str, Any]]:
+    """Proxies are not rendered, so the depsgraph lacks them. `face_size` is how far one may be from the capture."""
+    gathered = []
+    for proxy in proxies(scene):
+        matrix = proxy.matrix_basis
+        if proxy.parent:
+            matrix = proxy.parent.evaluated_get(depsgraph).matrix_world @ proxy.matrix_parent_inverse @ matrix
+        mesh = _triangles(proxy.data)
+        a, b = mesh["positions"][mesh["triangles"][::16, :2].T]
+        face_size = float(np.median(np.linalg.norm(a - b, axis=1))) * matrix.median_scale
+        gathered.append({**mesh, "transforms": np.array([matrix], np.float64), "face_size": face_size})
+    return gathered
 
 
 def _triangles(mesh: bpy.types.Mesh) -> dict[str, np.ndarray]:

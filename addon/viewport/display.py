@@ -20,24 +20,41 @@ from . import shaders
 
 _WARP_STEPS = 3
 
-# A picture is uploaded once. The worker's thread may drop it, but textures must be freed on the main one.
-_textures: dict[int, tuple[Picture, Any, Any]] = {}
+
+class _Textures:
+    """A large picture's full depth waits for the next redraw, which halves what any one redraw uploads."""
+
+    def __init__(self, picture: Picture) -> None:
+        self.picture = picture
+        self.colour, self.depth = _upload(picture.colour), _upload(picture.quick_depth)
+        self.complete = picture.quick_depth is picture.depth
+
+    def finish(self) -> None:
+        self.depth, self.complete = _upload(self.picture.depth), True
+
+
+_textures: dict[int, _Textures] = {}  # by viewport
+
+
+def needs_another_redraw(viewport: int) -> bool:
+    return viewport in _textures and not _textures[viewport].complete
 
 
 def show_picture(
     context: bpy.types.Context, viewport: int, picture: Picture, view: View, backdrop: Sequence[float] | None
 ) -> None:
     """With a `backdrop` (empty for transparent film) this is the engine's own view; without, it lies over another's."""
-    if viewport not in _textures or _textures[viewport][0] is not picture:
-        _textures[viewport] = picture, _upload(picture.colour), _upload(picture.depth)
-    _, colour, depth = _textures[viewport]
-    camera = picture.camera
+    camera, textures = picture.camera, _textures.get(viewport)
+    if textures is None or textures.picture is not picture:
+        textures = _textures[viewport] = _Textures(picture)
+    elif not textures.complete and picture.view.camera == view.camera:
+        textures.finish()
     is_current = picture.view.camera == view.camera and camera.width == context.region.width
     frame, passepartout = _camera_frame(context) if backdrop is None else ((0, 0, 1, 1), 0.0)
     shader, batch = shaders.picture()
     shader.bind()
-    shader.uniform_sampler("colour", colour)
-    shader.uniform_sampler("depth", depth)
+    shader.uniform_sampler("colour", textures.colour)
+    shader.uniform_sampler("depth", textures.depth)
     shader.uniform_float("picture_to_clip", Matrix(_world_to_clip(context) @ _picture_to_world(camera)))
     shader.uniform_float("backdrop", (*Color(backdrop).from_scene_linear_to_srgb(), 1) if backdrop else (0, 0, 0, 0))
     shader.uniform_float("frame", frame)
@@ -60,7 +77,7 @@ def show_sketch(context: bpy.types.Context, sketch: dict[str, Any], placement: P
     spacing = np.linalg.norm(transform[:3, :3] @ np.ptp(sketch["bounds"], axis=0)) / np.sqrt(len(sketch["points"]) + 1)
     shader.bind()
     shader.uniform_float("capture_to_clip", Matrix(_world_to_clip(context) @ transform))
-    shader.uniform_float("pixels", 1.5 * spacing * context.region_data.window_matrix[0][0] * context.region.width / 2)
+    shader.uniform_float("pixels", 0.9 * spacing * context.region_data.window_matrix[0][0] * context.region.width / 2)
     gpu.state.program_point_size_set(True)
     with _drawing("LESS_EQUAL"):
         sketch["batch"].draw(shader)

@@ -20,6 +20,7 @@ _FILE_CHECK_SECONDS = 2.0
 
 _shown: dict[int, Picture | None] = {}  # by viewport
 _last_done = {"panels": 0.0, "file check": 0.0}
+_in_panels: Any = None
 _handler: Any = None
 
 
@@ -39,6 +40,7 @@ def draw(context: bpy.types.Context, depsgraph: bpy.types.Depsgraph, backdrop: S
     instances = [backend.library.live_instance(one.placement) for one in placed]
     ready = [one for one, instance in zip(placed, instances, strict=True) if instance]
     if len(ready) < len(placed) and backend.library.running:
+        backend.wake(settings.renderer(context.scene))
         session.watch()
     picture = None
     if ready:
@@ -48,8 +50,7 @@ def draw(context: bpy.types.Context, depsgraph: bpy.types.Depsgraph, backdrop: S
             native.follow(viewport, view, ready)
         else:
             picture = _shown[viewport] = backend.previews.want(viewport, view)
-            if backend.previews.busy or backend.previews.picture(viewport) is not picture:
-                session.start_timer(_watch_for_pictures)
+            session.start_timer(_watch_for_pictures)
         if picture:
             display.show_picture(context, viewport, picture, view, backdrop)
     else:
@@ -93,6 +94,7 @@ def _regions() -> Iterator[bpy.types.Region]:
 
 def _watch_for_pictures() -> float | None:
     """Runs only while pictures are on their way."""
+    global _in_panels
     if session.state.backend is None:
         return None
     previews = session.state.backend.previews
@@ -101,9 +103,11 @@ def _watch_for_pictures() -> float | None:
     for viewport, picture in list(_shown.items()):
         if viewport not in regions:
             _forget(viewport)
-        elif previews.picture(viewport) is not picture:
+        elif previews.picture(viewport) is not picture or (not busy and display.needs_another_redraw(viewport)):
             regions[viewport].tag_redraw()
-    if not busy or _is_due("panels", _PANEL_SECONDS):
+    news = previews.latest, previews.error
+    if news != _in_panels and (not busy or _is_due("panels", _PANEL_SECONDS)):
+        _in_panels = news
         session.redraw_panels()
     return _POLL_SECONDS if busy else None
 

@@ -1,4 +1,6 @@
-"""Turning the viewports to a newly placed capture."""
+"""Turning the viewports to a newly placed capture, and to the panel that shows its progress."""
+
+from contextlib import suppress
 
 import numpy as np
 
@@ -14,4 +16,19 @@ def frame(corners: np.ndarray) -> None:
         space.clip_start = max(space.clip_start, space.clip_end * 1e-6)  # or meshes would flicker
         for view in space.region_quadviews or [space.region_3d]:
             if view.view_perspective != "CAMERA":
-                view.view_location, view.view_distance = (low + high) / 2, size * space.lens / 60
+                view.view_location, view.view_distance = (low + high) / 2, size * space.lens / 46
+
+
+def show_sidebar() -> None:
+    for area in session.areas("VIEW_3D"):
+        area.spaces.active.show_region_ui = True
+    session.start_timer(_choose_tab, 0.1)  # a sidebar has no tabs until it has been drawn
+
+
+def _choose_tab() -> None:
+    for area in session.areas("VIEW_3D"):
+        for region in area.regions:
+            if region.type == "UI" and not region.is_property_readonly("active_panel_category"):
+                with suppress(TypeError):  # a workspace can hide the add-on's tab
+                    region.active_panel_category = "Splats"
+                region.tag_redraw()

@@ -13,12 +13,12 @@ vec3 to_linear(vec3 display) {
 """
 
 _PICTURE = """
-ivec2 texel(vec2 place) {
-  return clamp(ivec2(floor(place)), ivec2(0), textureSize(colour, 0) - 1);
+ivec2 texel(vec2 place, ivec2 size) {
+  return clamp(ivec2(floor(place)), ivec2(0), size - 1);
 }
 
 vec4 colour_at(vec2 place) {
-  uint bits = floatBitsToUint(texelFetch(colour, texel(place), 0).r);
+  uint bits = floatBitsToUint(texelFetch(colour, texel(place, textureSize(colour, 0)), 0).r);
   uint code = bits >> 24;
   return vec4(vec3(uvec3(bits, bits >> 8, bits >> 16) & 255u) / 255.0, float(code - (code > 128u ? 3u : 1u)) / 251.0);
 }
@@ -27,15 +27,16 @@ vec4 to_clip(vec2 source, float z) {
   return picture_to_clip * vec4(source * (perspective != 0 ? z : 1.0), z, 1.0);
 }
 
-vec4 clip_position(vec2 source, vec2 size) {
-  return to_clip(source, min(texelFetch(depth, texel(source * size), 0).r, far_depth));
+vec4 clip_position(vec2 source) {
+  ivec2 size = textureSize(depth, 0);
+  return to_clip(source, min(texelFetch(depth, texel(source * vec2(size), size), 0).r, far_depth));
 }
 
 void main() {
   vec2 size = vec2(textureSize(colour, 0));
   vec2 wanted = vec2(screen.x, 1.0 - screen.y);
   vec2 source = wanted;
-  vec4 clip = clip_position(source, size);
+  vec4 clip = clip_position(source);
   vec4 splats;
   if (warp_steps == 0) {
     splats = colour_at(source * size);
@@ -46,7 +47,7 @@ void main() {
     clip = to_clip(source, typical_depth);
     for (int i = 0; i < warp_steps && clip.w > 0.0; i++) {
       source += wanted - (clip.xy / clip.w * vec2(0.5, -0.5) + 0.5);
-      clip = clip_position(source, size);
+      clip = clip_position(source);
     }
     vec2 place = source * size - 0.5;
     vec2 share = fract(place);
@@ -113,7 +114,15 @@ def sketch() -> Any:
           gl_PointSize = clamp(pixels / gl_Position.w, 2.0, 12.0);
         }"""
     )
-    info.fragment_source(_TO_LINEAR + "void main() { result = vec4(to_linear(display), 1.0); }")
+    info.fragment_source(
+        _TO_LINEAR
+        + """void main() {
+          if (length(gl_PointCoord - 0.5) > 0.5) {
+            discard;
+          }
+          result = vec4(to_linear(display), 1.0);
+        }"""
+    )
     return gpu.shader.create_from_info(info)
 
 

@@ -43,17 +43,14 @@ def command_line(*arguments):
 
 def write_city(path, splats, sh_degree=3):
     code = """
-import json, sys
+import sys
 from budgeted_gs.demo.city import City
+from budgeted_gs.formats.cameras import write_cameras
 from budgeted_gs.formats.ply import write_ply
 from pathlib import Path
 city, path = City(int(sys.argv[2]), sh_degree=int(sys.argv[3])), Path(sys.argv[1])
 write_ply(path, city.batches(), city.info)
-views = [
-    dict(width=320, height=180, fx=c.fx, fy=c.fy, position=c.position, rotation=c.camera_to_world[:3, :3])
-    for c in city.camera_path(3, 320, 180)
-]
-path.with_suffix(".json").write_text(json.dumps(views, default=lambda array: array.tolist()))
+write_cameras(path.with_suffix(".json"), city.camera_path(3, 320, 180))
 """
     backend_python(code, path, splats, sh_degree)
     return Path(path)
@@ -119,6 +116,10 @@ def node_tree(owner):
     if bpy.app.version < (5, 0):
         owner.use_nodes = True
     return owner.node_tree
+
+
+def render_layers_node():
+    return module("render.compositor_trees").sources(bpy.context.scene, bpy.context.view_layer)[0]
 
 
 def set_world(colour):

@@ -16,7 +16,7 @@ SCENARIOS = re.findall(r"^def ([a-z]\w+)\(screen\)", SOURCE.read_text(), re.MULT
 def outcome(blender, request, tmp_path_factory):
     chosen = [item.callspec.params["name"] for item in request.session.items if item.originalname == "test_scenario"]
     folder = Path(os.environ.get("BUDGETED_GS_SCREENSHOTS") or tmp_path_factory.mktemp("window")).resolve()
-    return run_in_window(*blender, folder, "blender.window.scenarios", chosen)
+    return run_in_window(*blender, folder, SOURCE, chosen)
 
 
 @pytest.mark.parametrize("name", SCENARIOS)

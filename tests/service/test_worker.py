@@ -152,7 +152,7 @@ def test_the_viewport_recovers_from_a_kill_in_mid_frame_and_says_so(backend, cit
     time.sleep(0.2)
     process.kill()
     assert at_rest(backend, view).view == view
-    assert "killed" in backend.previews.problem
+    assert "killed" in str(backend.previews.error)
 
 
 def test_a_cached_tree_that_is_damaged_in_use_is_rebuilt(backend, city):

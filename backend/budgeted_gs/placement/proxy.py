@@ -1,4 +1,4 @@
-"""A coarse mesh that follows a capture's surfaces, for snapping and for catching shadows."""
+"""A coarse mesh that follows a capture's surfaces, for snapping and for catching shadows. It leaves foliage out."""
 
 import itertools
 
@@ -8,8 +8,9 @@ from budgeted_gs.errors import BudgetedError
 from budgeted_gs.placement.upright import rotation_matrices, within
 from budgeted_gs.splats import Splats
 
-_SAMPLES = 1_500_000
+_SAMPLES = 3_000_000
 _LEAST_COVER = 0.25  # of a voxel's face, by opaque area
+_FOLIAGE = 0.15  # leaves face every way alike (1/3), while walls and their edges face one or two (0)
 _CORNERS = np.array(list(itertools.product((0, 1), repeat=3)))
 
 
@@ -24,11 +25,17 @@ def proxy_mesh(splats: Splats, bounds: np.ndarray, resolution: int) -> tuple[np.
     shape = tuple(np.ceil((bounds[1] - bounds[0]) / voxel).astype(int) + 5)
     strides = np.array([shape[1] * shape[2], shape[2], 1])
 
-    points, area_each = _surface_points(splats, largest=4 * voxel)
-    points = (points[within(points, bounds + np.array([[-voxel], [voxel]]) / 2)] - origin) / voxel
+    points, normals, area_each = _surface_points(splats, largest=4 * voxel)
+    inside = within(points, bounds + np.array([[-voxel], [voxel]]) / 2)
+    points, normals = (points[inside] - origin) / voxel, normals[inside]
     cells, cell_of_point, counts = np.unique(points.astype(np.int64) @ strides, return_inverse=True, return_counts=True)
-    sums = np.stack([np.bincount(cell_of_point, points[:, axis], len(cells)) for axis in range(3)], axis=1)
-    solid = counts * area_each >= _LEAST_COVER * voxel**2
+
+    def total(values: np.ndarray) -> np.ndarray:
+        return np.stack([np.bincount(cell_of_point, column, len(cells)) for column in values.T], axis=1)
+
+    sums, facing = total(points), total((normals[:, :, None] * normals[:, None]).reshape(-1, 9)).reshape(-1, 3, 3)
+    is_foliage = np.linalg.eigvalsh(facing)[:, 0] > _FOLIAGE * counts
+    solid = (counts * area_each >= _LEAST_COVER * voxel**2) & ~is_foliage
     cells, counts, sums = cells[solid], counts[solid], sums[solid]
     if not len(cells):
         raise BudgetedError("The capture has no surface solid enough for a proxy mesh")
@@ -47,16 +54,18 @@ def proxy_mesh(splats: Splats, bounds: np.ndarray, resolution: int) -> tuple[np.
     return _welded(vertices * voxel + origin, quads.reshape(-1, 4))
 
 
-def _surface_points(splats: Splats, largest: float) -> tuple[np.ndarray, float]:
-    """Points spread over the splats by opaque area, and the area that each stands for."""
+def _surface_points(splats: Splats, largest: float) -> tuple[np.ndarray, np.ndarray, float]:
+    """Points spread over the splats by opaque area, their normals, and the area that each stands for."""
     scales = np.minimum(splats.scales, largest).astype(np.float64)
     area = 2 * np.pi * np.sort(scales, axis=1)[:, 1:].prod(axis=1) * np.minimum(splats.opacities, 1)
     area_each = area.sum() / _SAMPLES
     rows = np.searchsorted(np.cumsum(area), (np.arange(_SAMPLES) + 0.5) * area_each)
-    scales[np.arange(len(scales)), scales.argmin(axis=1)] = 0
-    axes = (rotation_matrices(splats.wxyz) * scales[:, None]).astype(np.float32)
+    every, thinnest = np.arange(len(splats)), splats.scales.argmin(axis=1)
+    scales[every, thinnest] = 0
+    rotations = rotation_matrices(splats.wxyz)
+    axes, normals = (rotations * scales[:, None]).astype(np.float32), rotations[every, :, thinnest].astype(np.float32)
     offsets = np.random.default_rng(0).uniform(-1.5, 1.5, (_SAMPLES, 3)).astype(np.float32)
-    return splats.positions[rows] + np.einsum("nij,nj->ni", axes[rows], offsets), area_each
+    return splats.positions[rows] + np.einsum("nij,nj->ni", axes[rows], offsets), normals[rows], area_each
 
 
 def _welded(vertices: np.ndarray, quads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,9 @@
 """The set of workers that one Blender keeps. Separate processes let frames flow while long jobs run."""
 
+from typing import Any
+
 from budgeted_gs.service.client import Worker
+from budgeted_gs.service.jobs import Job
 from budgeted_gs.service.library import Library
 from budgeted_gs.service.previews import Previews
 
@@ -9,13 +12,19 @@ _IDLE_SECONDS = 20.0
 
 class Backend:
     def __init__(self, python: str) -> None:
-        self.python = python
+        self._woken = False
         self.drawing = Worker(python)
         self.errands = Worker(python, idle_seconds=_IDLE_SECONDS)
         self.building = Worker(python, low_priority=True, idle_seconds=_IDLE_SECONDS)
         self.exporting = Worker(python, low_priority=True, idle_seconds=1.0)
         self.library = Library(self.building)
         self.previews = Previews(self.drawing, self.library.forget)
+
+    def wake(self, renderer: dict[str, Any]) -> None:
+        """Starts the drawing worker while a tree is still on its way."""
+        if not self._woken:
+            self._woken = True
+            Job("Starting", lambda progress: self.drawing.call("wake", renderer=renderer))
 
     def close(self) -> None:
         self.previews.close()

@@ -116,7 +116,7 @@ class _Process:
             shared.close_descriptors()
         if low_priority and sys.platform != "win32":
             with suppress(OSError):
-                os.setpriority(os.PRIO_PROCESS, self.popen.pid, 10)
+                os.setpriority(os.PRIO_PROCESS, self.popen.pid, 5)
         assert self.popen.stdin and self.popen.stdout
         self._pipe_in, self._pipe_out = self.popen.stdin, self.popen.stdout
         self._channel = Channel(self._pipe_out, self._pipe_in, shared.buffer)

@@ -9,7 +9,6 @@ import threading
 import time
 from collections.abc import Callable, Hashable
 from dataclasses import asdict, dataclass, field
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -21,6 +20,7 @@ from budgeted_gs.service.client import Worker, WorkerStoppedError
 REST_SECONDS = 0.2
 _MAX_COARSENESS = 8.0
 _MAX_SHRINK = 4.0
+_QUICK_PIXELS = 250_000
 _SPLATS_PER_PIXEL = 0.6  # while moving; about where splats and pixels cost the same
 
 
@@ -55,7 +55,7 @@ class View:
         }
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Picture:
     view: View
     camera: Camera  # the view's, at the resolution drawn
@@ -63,12 +63,16 @@ class Picture:
     depth: np.ndarray  # (height, width) float32
     status: dict[str, Any]  # splats, c, ms, memory, memory_limit, rasterizer, device_name, fallback_reason, settled
     final: bool
+    quick_depth: np.ndarray = field(init=False)  # small enough to upload with the colour
+    typical_depth: float = field(init=False)
 
-    @cached_property
-    def typical_depth(self) -> float:
-        sample = self.depth[:: len(self.depth) // 32 + 1, :: self.depth.shape[1] // 32 + 1]
+    def __post_init__(self) -> None:
+        """These are worked out here so that Blender's main thread need not."""
+        step = math.ceil(math.sqrt(self.depth.size / _QUICK_PIXELS))
+        self.quick_depth = self.depth if step == 1 else self.depth[step // 2 :: step, step // 2 :: step].copy()
+        sample = self.quick_depth[::8, ::8]
         finite = sample[np.isfinite(sample)]
-        return float(np.median(finite)) if len(finite) else self.camera.far
+        self.typical_depth = float(np.median(finite)) if len(finite) else self.camera.far
 
     def point_at(self, x: float, y: float) -> np.ndarray | None:
         """The world position shown at a point given in shares of the picture, from its top left corner."""
@@ -121,7 +125,7 @@ class Previews:
         self._changed = threading.Condition()
         self._closed = False
         self.latest: Picture | None = None
-        self.problem = ""
+        self.error: BudgetedError | None = None
         threading.Thread(target=self._serve, daemon=True).start()
 
     @property
@@ -169,7 +173,7 @@ class Previews:
                 self._draw(stream)
             except BudgetedError as error:
                 stream.failures += 1 if isinstance(error, WorkerStoppedError) else 2  # a new worker gets one try
-                self.problem = str(error)
+                self.error = error.with_traceback(None)
                 if isinstance(error, DamagedTreeError):
                     self.drop(next((key for key, other in list(self._streams.items()) if other is stream), None))
                     self._on_damaged_tree(str(error.path))
@@ -190,7 +194,7 @@ class Previews:
         picture = self.draw_now(stream.view, stream.coarseness if moving else 1.0)
         if moving:
             stream.coarseness = next_coarseness(stream.coarseness, picture.status["ms"] / 1000, picture.view.frame_rate)
-        if stream.failures == 0 and moving:  # after a crash, the message outlives the picture that shows the recovery
-            self.problem = ""
+        if not isinstance(self.error, WorkerStoppedError):  # the artist should hear of a crash even after recovery
+            self.error = None
         stream.failures = 0
         self.latest = stream.picture = picture

@@ -13,10 +13,6 @@ def cycles(scene):
     return scene
 
 
-def tree_of(scene):
-    return kit.module("render.compositing")._ensure_tree(scene)
-
-
 def test_meshes_and_captures_hide_each_other_with_no_halo(cycles, tmp_path):
     kit.add_sheet(tmp_path / "sheet.ply", GREEN)
     kit.add_glowing_square((-1, 0, 1), 0.5, RED).rotation_euler.z = 0.5
@@ -35,6 +31,7 @@ def test_meshes_and_captures_hide_each_other_with_no_halo(cycles, tmp_path):
 def test_a_mesh_inside_foliage_shows_through_it_and_hides_what_is_behind(cycles, tmp_path):
     kit.add_sheet(tmp_path / "leaves.ply", GREEN, z=1, opacity=0.08)
     cycles.render.engine, cycles.render.film_transparent = "BUDGETED_GS", True
+    cycles.budgeted_gs.c = 0
     cover = kit.render()[60, 80, 3]
     assert 0.2 < cover < 0.5
     kit.add_sheet(tmp_path / "ground.ply", BLUE, z=-1)
@@ -66,8 +63,8 @@ def test_geometry_without_triangles_is_sorted_by_depth(cycles, tmp_path):
 
 def test_the_artists_nodes_are_kept_and_the_set_up_comes_out_cleanly(cycles, tmp_path):
     kit.add_sheet(tmp_path / "sheet.ply", GREEN)
-    tree = tree_of(cycles)
-    image = next(node for node in tree.nodes if node.type == "R_LAYERS").outputs["Image"]
+    image = kit.render_layers_node().outputs["Image"]
+    tree = image.id_data
     invert = tree.nodes.new("CompositorNodeInvert")
     tree.links.new(invert.outputs[0], image.links[0].to_socket)
     tree.links.new(image, invert.inputs["Color"])
@@ -83,6 +80,22 @@ def test_the_artists_nodes_are_kept_and_the_set_up_comes_out_cleanly(cycles, tmp
     assert kit.render()[60, 80, :3] == pytest.approx((1, 0, 1), abs=0.02)
     ops.set_up_render(mode="REMOVE")
     assert snapshot() == before
+
+
+@pytest.mark.skipif(bpy.app.version < (5, 3), reason="the stack of compositor effects arrived in Blender 5.3")
+def test_the_artists_effects_receive_the_captures(cycles, tmp_path):
+    kit.add_sheet(tmp_path / "sheet.ply", GREEN)
+    bpy.ops.scene.add_compositor_effect()
+    bpy.ops.scene.new_compositor_effect_node_group()
+    tree = cycles.compositor_effects[0].node_group
+    start, end = tree.links[0].from_socket, tree.links[0].to_socket
+    invert = tree.nodes.new("CompositorNodeInvert")
+    tree.links.new(start, invert.inputs["Color"])
+    tree.links.new(invert.outputs[0], end)
+    ops.set_up_render(mode="MESHES")
+    assert kit.render()[60, 80, :3] == pytest.approx((1, 0, 1), abs=0.02)
+    ops.set_up_render(mode="REMOVE")
+    assert [effect.node_group for effect in cycles.compositor_effects] == [tree]
 
 
 def test_the_captures_follow_animation_markers_borders_and_later_changes(cycles, tmp_path):

@@ -83,8 +83,8 @@ def test_colour_alpha_and_depth(tmp_path, scene):
     assert image[60, 80, 3] > 0.99 and not image[0, 0].any()
 
     scene.view_layers[0].use_pass_z = True
-    tree = kit.module("render.compositing")._ensure_tree(scene)
-    layers = next(node for node in tree.nodes if node.type == "R_LAYERS")
+    layers = kit.render_layers_node()
+    tree = layers.id_data
     tree.links.new(layers.outputs["Depth"], layers.outputs["Image"].links[0].to_socket)
     depth = kit.render()[..., 0]
     assert depth[60, 80] == pytest.approx(10, abs=0.01) and depth[0, 0] > 1e4

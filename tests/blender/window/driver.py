@@ -5,10 +5,10 @@ A scenario is a generator that yields whenever Blender should handle events and 
 
 import json
 import os
+import runpy
 import sys
 import time
 import traceback
-from importlib import import_module
 from pathlib import Path
 
 import bpy
@@ -18,13 +18,13 @@ sys.path.insert(0, str(Path(__file__).parents[2]))
 from blender.window.screen import Screen
 
 
-def run(folder, module, names):
-    scenarios, results = import_module(module), {}
+def run(folder, script, names):
+    scenarios, results = runpy.run_path(script), {}
     for name in names:
         started, screen = time.monotonic(), Screen(folder)
         try:
             yield from screen.start_afresh()
-            yield from getattr(scenarios, name)(screen)
+            yield from scenarios[name](screen)
             results[name] = None
         except Exception:
             results[name] = traceback.format_exc()
@@ -43,7 +43,7 @@ def step():
         os._exit(1)
 
 
-folder, module, *names = sys.argv[sys.argv.index("--") + 1 :]
-steps = run(Path(folder), module, names)
+folder, script, *names = sys.argv[sys.argv.index("--") + 1 :]
+steps = run(Path(folder), script, names)
 bpy.context.preferences.view.use_save_prompt = False
 bpy.app.timers.register(step, first_interval=0.2, persistent=True)

@@ -24,7 +24,7 @@ def install(program, archive, profile):
     return environment
 
 
-def run_in_window(program, environment, folder, module, names, size=(1100, 760), timeout=420):
+def run_in_window(program, environment, folder, scenarios, names, size=(1100, 760), timeout=420):
     """Returns each scenario's traceback or None, and all that Blender printed. Screenshots are left in `folder`."""
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "results.json").write_text("{}")
@@ -35,7 +35,14 @@ def run_in_window(program, environment, folder, module, names, size=(1100, 760),
         try:
             with os.fdopen(reading) as pipe, (folder / "blender.log").open("w") as log:
                 window = ["-noaudio", "--enable-event-simulate", "-p", "0", "0", *map(str, size)]
-                script = ["--python", str(Path(__file__).with_name("driver.py")), "--", str(folder), module, *names]
+                script = [
+                    "--python",
+                    str(Path(__file__).with_name("driver.py")),
+                    "--",
+                    str(folder),
+                    str(scenarios),
+                    *names,
+                ]
                 environment = {**environment, "DISPLAY": f":{pipe.readline().strip()}"}
                 done = subprocess.run(
                     [program, *window, *script], env=environment, stdout=log, stderr=log, timeout=timeout

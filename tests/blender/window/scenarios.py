@@ -165,7 +165,7 @@ def a_stalled_backend_never_stalls_the_window_and_a_killed_one_recovers(screen):
     finally:
         os.kill(pid, signal.SIGKILL)
     yield from screen.settled()
-    assert screen.picture is not before and "killed" in backend.previews.problem
+    assert screen.picture is not before and "killed" in str(backend.previews.error)
 
 
 def an_idle_viewport_costs_nothing(screen):

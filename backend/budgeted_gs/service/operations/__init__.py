@@ -10,7 +10,7 @@ from budgeted_gs.errors import BudgetedError
 _MODULES = {
     "captures": ("survey", "read_cameras", "write_demo_city"),
     "trees": ("load", "proxy", "cache_size", "clear_cache"),
-    "drawing": ("preview", "render", "cut"),
+    "drawing": ("wake", "preview", "render", "cut"),
     "setup": ("compile_kernels", "self_test"),
     "tiers": ("export_tiers", "suggest_budget", "train"),
 }

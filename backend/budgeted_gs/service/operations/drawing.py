@@ -19,8 +19,13 @@ from budgeted_gs.splats import SH_DC, Splats
 Plain = dict[str, Any]
 
 _NO_DEPTH = 1e10  # Blender's depth where there is nothing
-_OUTSIDE_FACTOR = 8.0
+_OUTSIDE_FACTOR = 64.0  # of c: about a tenth of the splats
 _stage = Stage()
+
+
+def wake(renderer: Plain, progress: Progress) -> None:
+    with _stage.renderer(renderer):
+        pack_for_upload(np.zeros((1, 1, 4), np.uint8))  # Numba takes a while over the first kernel that it loads
 
 
 def preview(camera: Plain, instances: list[Plain], renderer: Plain, progress: Progress, **detail: Any) -> Plain:
@@ -40,12 +45,14 @@ def render(
     supersampling: int = 1,
     backdrop: Sequence[float] | None = None,
     meshes: list[Plain] | None = None,
+    proxies: Sequence[Plain] = (),
     mesh_spread: int = 3,
 ) -> Plain:
     """The passes of a region, in linear light and bottom row first, averaged over the shutter's `moments`.
 
-    With `meshes` there are two more. `Front` is what lies before the meshes. `Free Depth` is the capture's depth
-    wherever none of them does, and 0 elsewhere, for hair, volumes and whatever else has no triangles.
+    With `meshes` there are more. `Front` is what lies before the meshes, and `Unshadowed` what lies well before the
+    `proxies`. `Free Depth` is the capture's depth wherever no mesh is, and 0 elsewhere, for hair, volumes and whatever
+    else has no triangles.
     """
 
     def enlarged(plain: Plain) -> Camera:
@@ -66,26 +73,28 @@ def render(
             )
             for moment in moments
         ]
-        stop = (
-            None if meshes is None else mesh_depth(meshes, requests[middle].camera, area, mesh_spread * supersampling)
-        )
+        stops = {}
+        if meshes is not None:
+            where = requests[middle].camera, area, mesh_spread * supersampling
+            stops["Front"] = mesh_depth(meshes, *where)
+            if proxies:
+                stops["Unshadowed"] = mesh_depth(proxies, *where) - max(proxy["face_size"] for proxy in proxies)
         passes: dict[str, np.ndarray] = {}
         for index, request in enumerate(requests):
             part = span(progress, index / len(requests), (index + 1) / len(requests))
             frame = drawer.render(request, progress=part)
             if index == middle:
                 depth, status = np.minimum(frame.depth[centres], np.float32(_NO_DEPTH)), _status(drawer, frame)
-            layers = {"Combined": frame.rgba}
-            if stop is not None:
-                layers["Front"] = _before(stop, frame.rgba, drawer, request, part)
+            layers = {name: _before(stop, frame.rgba, drawer, request, part) for name, stop in stops.items()}
+            layers["Combined"] = frame.rgba
             for name, rgba in layers.items():
                 linear = to_scene_linear(shrink(rgba, supersampling), backdrop)
                 passes[name] = np.add(passes[name], linear, out=passes[name]) if index else linear
     if len(requests) > 1:
         passes = {name: total / np.float32(len(requests)) for name, total in passes.items()}
     passes["Depth"] = depth
-    if stop is not None:
-        passes["Free Depth"] = np.where(np.isfinite(stop[centres]), np.float32(0), depth)
+    if stops:
+        passes["Free Depth"] = np.where(np.isfinite(stops["Front"][centres]), np.float32(0), depth)
     return {"passes": {name: pixels[::-1] for name, pixels in passes.items()}, **status}
 
 

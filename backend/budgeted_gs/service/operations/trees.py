@@ -1,4 +1,4 @@
-"""Building trees, and looking after their cache."""
+"""Building trees, and looking after their cache. Finding a cached tree does not wait for Numba to load."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,8 +10,6 @@ from budgeted_gs.placement.proxy import proxy_mesh
 from budgeted_gs.progress import Progress
 from budgeted_gs.scene import Crop
 from budgeted_gs.tree.cache import cache_dir, load_tree
-from budgeted_gs.tree.cleanup import NothingLeftError, cleaned_tree
-from budgeted_gs.tree.coarsen import coarsest
 from budgeted_gs.tree.factree import Tree
 
 _PROXY_NODES = 500_000
@@ -25,15 +23,23 @@ def load(
     path: str, method: Any, crops: Sequence[dict[str, Any]], floater_strength: float, progress: Progress
 ) -> dict[str, Any]:
     with load_tree(Path(path), method=method, progress=progress) as whole:
+        if not crops and not floater_strength:
+            return _describe(whole)
+        from budgeted_gs.tree.cleanup import NothingLeftError, cleaned_tree
+
         try:
-            tree = cleaned_tree(whole, crops=crop_shapes(crops), floater_strength=floater_strength, progress=progress)
+            cleaned = cleaned_tree(
+                whole, crops=crop_shapes(crops), floater_strength=floater_strength, progress=progress
+            )
         except NothingLeftError:
-            return {"tree": str(whole.path), "splats": 0, "notes": []}
-        with tree:
-            return {"tree": str(tree.path), "splats": tree.info.splats, "notes": list(tree.notes)}
+            return {**_describe(whole), "splats": 0}
+        with cleaned:
+            return _describe(cleaned)
 
 
 def proxy(tree: str, resolution: int, progress: Progress) -> dict[str, Any]:
+    from budgeted_gs.tree.coarsen import coarsest
+
     progress("Tracing surfaces", 0.0)
     with Tree(Path(tree)) as opened:
         vertices, quads = proxy_mesh(coarsest(opened, _PROXY_NODES), np.array(opened.body_bounds), resolution)
@@ -52,3 +58,7 @@ def clear_cache(progress: Progress) -> dict[str, Any]:
 
 def _cached_trees() -> list[Path]:
     return list(cache_dir().glob("*.factree"))
+
+
+def _describe(tree: Tree) -> dict[str, Any]:
+    return {"tree": str(tree.path), "splats": tree.info.splats, "notes": list(tree.notes)}

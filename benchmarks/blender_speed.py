@@ -1,0 +1,90 @@
+"""Times the add-on in a real Blender at 1080p: import, the viewport, and Render Animation beside the command line.
+
+Run it with the Python that has the backend, where `tools/test.py --only window` works.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from budgeted_gs.demo.city import City
+from budgeted_gs.formats.cameras import read_cameras, write_cameras
+from budgeted_gs.formats.ply import write_ply
+from budgeted_gs.service.client import Worker
+
+ROOT = Path(__file__).resolve().parents[1]
+sys.path[:0] = [str(ROOT / "tools"), str(ROOT / "tests")]
+
+import build_extension  # noqa: E402
+from bootstrap import debian  # noqa: E402
+
+from blender.window.launch import install, run_in_window  # noqa: E402
+
+_WINDOW = 1920, 1160  # leaves a maximised viewport 1080 pixels high, or a little more
+_ROUNDS = 3
+
+
+def measure(capture: Path, cameras: Path, folder: Path) -> dict[str, Any]:
+    program = debian.window_blender()
+    if program is None:
+        sys.exit("This needs Xvfb and a Blender program: see docs/blender.md")
+    os.environ["BUDGETED_GS_PYTHON"] = sys.executable
+    Worker(sys.executable).call("compile_kernels")
+    environment = install(program, str(build_extension.build()), folder)
+    environment |= {"CAPTURE": str(capture), "CAMERAS": str(cameras), "FIGURES": str(folder / "figures.json")}
+    steps = Path(__file__).with_name("blender_speed_steps.py")
+    failures, log = run_in_window(program, environment, folder, steps, ["viewport"], _WINDOW, timeout=3600)
+    if failures.get("viewport", log):
+        sys.exit(failures.get("viewport", log))
+    figures = json.loads((folder / "figures.json").read_text())
+
+    def output_of(*command: object) -> str:
+        return subprocess.run([*map(str, command)], env=environment, capture_output=True, text=True, check=True).stdout
+
+    through_blender, command_line = [], []
+    program_path = Path(sys.executable).with_name("budgeted-gs")
+    for _ in range(_ROUNDS):  # in turns, so that both meet the same noise
+        output_of(program, "-b", "--python-exit-code", "1", "--python", steps)
+        through_blender.append(json.loads((folder / "figures.json").read_text()))
+        rendered = output_of(program_path, "render", capture, "--cameras", cameras, "-o", folder / "frames", "--json")
+        command_line.append([frame["ms"] for frame in json.loads(rendered)["frames"]])
+    ours, theirs = (statistics.mean(list(map(min, *rounds))[1:]) for rounds in (through_blender, command_line))
+    return figures | {
+        "Render Animation, ms a frame": ours,
+        "Command line, ms a frame": theirs,
+        "Render Animation / command line": ours / theirs,
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("capture", nargs="?", type=Path, help="default: the demo city")
+    parser.add_argument("--cameras", type=Path, help="a camera file for the capture")
+    parser.add_argument("--splats", type=int, default=4_000_000, help="of the demo city")
+    parser.add_argument("--json", action="store_true")
+    options = parser.parse_args()
+    if bool(options.capture) != bool(options.cameras):
+        parser.error("give a capture and its --cameras together")
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        capture = options.capture.resolve() if options.capture else folder / "city.ply"
+        if options.capture:
+            views = read_cameras(options.cameras)[:9]
+        else:
+            city = City(options.splats)
+            write_ply(capture, city.batches(), city.info)
+            views = city.camera_path(9)
+        write_cameras(folder / "cameras.json", [view.resized(1920, 1080) for view in views])
+        figures = measure(capture, folder / "cameras.json", folder)
+    table = "\n".join(f"{name:<52}{value:>10.2f}" for name, value in figures.items())
+    print(json.dumps(figures) if options.json else table)
+
+
+if __name__ == "__main__":
+    main()
