@@ -12,6 +12,7 @@ Point = tuple[float, float, float]
 _SPREAD = 0.64  # a splat's standard deviation over its cell's width: any less and holes show
 _GRADING = 0.55  # how much narrower cells are at a panel's edges, which keeps those sharp
 _THICKNESS = 0.01
+_ROUGHNESS = 0.01  # so that no row of splats ties in depth, and every renderer sorts them alike
 
 
 class Material(NamedTuple):
@@ -100,6 +101,7 @@ class PanelTable:
         narrowing = 1 - each(taper) * v
         u = 0.5 + (u - 0.5) * narrowing
         positions = each(corner) + each(edge_u) * u[:, None] + each(edge_v) * v[:, None]
+        positions += (random.random(positions.shape, np.float32) - 0.5) * _ROUGHNESS
         scales = np.full_like(positions, _THICKNESS)
         scales[:, 0] = _SPREAD * width * narrowing * each(self._lengths[:, 0])
         scales[:, 1] = _SPREAD * height * each(self._lengths[:, 1])

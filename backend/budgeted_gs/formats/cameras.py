@@ -10,6 +10,7 @@ from budgeted_gs.files import atomic_write
 from budgeted_gs.formats import colmap
 from budgeted_gs.formats.camera_json import inria_entry, read_json_photos
 from budgeted_gs.formats.photo import Photo
+from budgeted_gs.formats.reading import reading
 
 _NAMES_IN_A_FOLDER = ("transforms.json", "transforms_train.json", "cameras.json")
 
@@ -22,7 +23,9 @@ def read_cameras(path: str | Path) -> list[Camera]:
 def read_photos(path: str | Path) -> list[Photo]:
     """`path` is a JSON file, any file of a COLMAP model, or a folder that holds either."""
     path = Path(path)
-    if model := colmap.find_model(path):
+    with reading(path):
+        model = colmap.find_model(path)
+    if model:
         photos = colmap.read_photos(model)
     elif path.is_dir():
         file = next((path / name for name in _NAMES_IN_A_FOLDER if (path / name).is_file()), None)

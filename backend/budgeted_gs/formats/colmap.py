@@ -60,7 +60,7 @@ def read_photos(folder: Path) -> list[Photo]:
 def _photo(image: Any, images: Path) -> Photo:
     source, pose = image.camera, np.eye(4)
     placing = image.cam_from_world()
-    if not 1e-6 < np.linalg.norm(placing.rotation.quat) < 1e6:
+    if not 1e-6 < np.abs(placing.rotation.quat).max() < 1e6:
         raise ValueError(f"{image.name!r} has no rotation")
     placing.rotation.normalize()
     pose[:3] = placing.inverse().matrix()

@@ -10,7 +10,7 @@ from budgeted_gs.formats.compressed_ply import CompressedPlyCapture
 from budgeted_gs.formats.lod import LOD_META, open_streamed
 from budgeted_gs.formats.ply_capture import NotSplatsError, PlyCapture
 from budgeted_gs.formats.ply_header import read_header
-from budgeted_gs.formats.reading import natural_order, read_json, reading
+from budgeted_gs.formats.reading import natural_order, open_regular, read_json, reading
 from budgeted_gs.formats.sog_capture import SOG_META, open_bundled_sog, open_loose_sog
 from budgeted_gs.formats.splat_capture import SplatCapture
 from budgeted_gs.formats.spz import GZIP_MAGIC, SPZ_MAGIC, SpzCapture
@@ -37,9 +37,7 @@ def open_capture(path: str | Path) -> FileCapture:
 
 
 def _open_file(path: Path, may_stream: bool = True) -> FileCapture:
-    if path.exists() and not path.is_file():
-        raise FileError(path, "is not a regular file")
-    with reading(path), path.open("rb") as file:
+    with reading(path), open_regular(path) as file:
         start = file.read(64)
     text, suffix = start.decode("utf-8-sig", "replace").lstrip().lower(), path.suffix.lower()
     if not start:

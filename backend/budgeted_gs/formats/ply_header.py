@@ -74,6 +74,8 @@ def header_bytes(elements: Sequence[Element], comments: Sequence[str], size: int
 def read_header(path: Path) -> PlyHeader:
     with reading(path), path.open("rb") as file:
         lines = file.read(MAX_HEADER_BYTES).split(b"\n")
+    if b"\rformat" in lines[0]:
+        raise FileError(path, "ends its lines with a bare carriage return; save it with LF or CRLF")
     encoding, elements, comments, size = "", list[Element](), [], 0
     for raw in lines[:-1]:
         line = raw.decode("utf-8-sig", "replace").strip()

@@ -2,6 +2,7 @@
 
 import json
 import re
+import stat
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -63,15 +64,24 @@ def natural_order(name: str) -> list[str | int]:
     return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d{1,18})", name))]
 
 
+def open_regular(path: Path) -> IO[bytes]:
+    """Opening a named pipe would wait for ever."""
+    if not stat.S_ISREG(path.stat().st_mode):
+        raise FileError(path, "is not a regular file")
+    return path.open("rb")
+
+
 def read_json(path: Path) -> Any:
-    with reading(path), path.open("rb") as file:
+    with reading(path), open_regular(path) as file:
         return parse_json(path, file, path.stat().st_size)
 
 
 def parse_json(path: Path, file: IO[bytes], size: int, limit: int = MAX_JSON_BYTES) -> Any:
+    if not size:
+        raise FileError(path, "is empty")
     if size > limit:
         raise FileError(path, f"holds {size:,} bytes of JSON, past the limit of {limit:,}")
     try:
-        return json.loads(file.read(size or -1))
+        return json.loads(file.read(size))
     except (ValueError, RecursionError) as error:
         raise FileError(path, f"is not valid JSON: {error}") from error
