@@ -1,6 +1,7 @@
 """Picture quality for each view: against budget, against c, and along a dolly. Draws docs/images/quality.png."""
 
 import argparse
+import itertools
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,8 +9,9 @@ import matplotlib.pyplot as plt
 import numpy as np
 from common import as_ply, heading, row, views
 
-from budgeted_gs import FrameRequest, Instance, Renderer, load_tree
+from budgeted_gs import Camera, FrameRequest, Instance, Renderer, load_tree
 from budgeted_gs.metrics import psnr
+from budgeted_gs.render.canvas import Canvas
 
 BUDGETS = {
     "aerial": [25_000, 50_000, 100_000, 250_000, 400_000],
@@ -58,17 +60,31 @@ def paper_c_within(request: FrameRequest) -> float:
     return high
 
 
+def with_cut_of(earlier: FrameRequest, camera: Camera) -> np.ndarray:
+    """The picture from a camera, drawn with the nodes and blend weights that another frame chose."""
+    plan, scheduler = renderer._planner.final(earlier), renderer._scheduler
+    (pages,), canvas = plan.views, Canvas.empty(earlier.area, np.float32)
+    (ranking,) = scheduler._rankings(pages, plan.threshold)
+    scheduler._last = replace(ranking, views=renderer._device.upload(replace(pages.view, camera=camera).rows))
+    renderer._draw_part(pages, plan, canvas, colour_by_level=False)
+    scheduler.forget()
+    return canvas.rgba[..., :3]
+
+
 def popping(scene: Scene, step: float) -> np.ndarray:
-    """Mean squared first and second differences in time of the error, unblended then blended."""
+    """Unblended, then blended: the mean squares of a frame's change beyond the full capture's, and of the part of its
+    change that the cut makes. The first also counts the motion of the difference between the two pictures."""
     figures = []
     for request, exact in list(zip(scene.requests, scene.exact, strict=True))[::3]:
         stride = request.camera.camera_to_world[:3, 2] * np.median(exact.depth[np.isfinite(exact.depth)]) * step
-        dolly = [replace(request, camera=request.camera.moved(stride * frame)) for frame in range(6)]
-        full = np.array([renderer.render(frame).rgba[..., :3] for frame in dolly])
+        dolly = [replace(request, camera=request.camera.moved(stride * frame)) for frame in range(5)]
+        full = np.abs(np.diff([renderer.render(frame).rgba[..., :3] for frame in dolly], axis=0))
         for blend in (False, True):
-            budgeted = [replace(frame, max_splats=250_000, blend_levels=blend) for frame in dolly]
-            error = np.array([renderer.render(frame).rgba[..., :3] for frame in budgeted]) - full
-            figures.append([np.mean(np.diff(error, order, axis=0) ** 2) for order in (1, 2)])
+            shot = [replace(frame, max_splats=250_000, blend_levels=blend) for frame in dolly]
+            frames = np.array([renderer.render(frame).rgba[..., :3] for frame in shot])
+            held = [with_cut_of(before, after.camera) for before, after in itertools.pairwise(shot)]
+            beyond = np.maximum(np.abs(np.diff(frames, axis=0)) - full, 0)
+            figures.append([np.mean(beyond**2), np.mean((frames[1:] - held) ** 2)])
     return np.reshape(figures, (-1, 2, 2)).mean(axis=0)
 
 
@@ -106,7 +122,7 @@ def main() -> None:
     heading("Popping on aerial at 250k splats, in 1e-6", "step a frame", "measure", "unblended", "blended", "ratio")
     for step in (2e-5, 1e-4, 5e-4):
         for measure, (plain, blended) in zip(
-            ("first difference", "second difference"), popping(scenes["aerial"], step).T, strict=True
+            ("beyond the full capture", "made by the cut"), popping(scenes["aerial"], step).T, strict=True
         ):
             row(f"{step:.3%}", measure, f"{plain * 1e6:.2f}", f"{blended * 1e6:.2f}", f"{blended / plain:.2f}")
     print(f"\n{TARGETS}")

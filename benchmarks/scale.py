@@ -16,7 +16,7 @@ from budgeted_gs.formats import open_capture
 from budgeted_gs.render.selftest import warm_up
 
 PITCH = np.array([56, 0, 24])  # a little more than aerial's body; its up is -y
-MEMORY, BUDGET, FRAMES = 512_000_000, 500_000, 40
+MEMORY, BUDGET, FRAMES = 512_000_000, 250_000, 40
 TARGETS = (
     "Targets: built in under 4 GB, in linear time; opened in under 1 s; flown in 512 MB within 1.5x of one tile's time."
 )

@@ -28,9 +28,9 @@ from budgeted_gs.render.selftest import warm_up
 SIZES = {"100k": 100_000, "4M": 4_000_000, "40M": 40_000_000}
 SCENES = ["aerial", *(f"{size}-sh{degree}" for size in SIZES for degree in (0, 3))]
 DETAILS = {"every splat": (0, None), "c = 1": (1, None), "250k": (1, 250_000)}
-TARGETS = """Targets on aerial and two cores: every splat at 25x the peer; 250k splats in 80 ms; the tree in a tenth of the
-CPU time of the peer's 25% tier; --help in 0.2 s; a first frame in 1.5 s; 4 ms of Blender's main thread a redraw;
-Render Animation within 1.25x of the command line."""
+TARGETS = """Targets on aerial and two cores: every splat at 25x the peer; 250k splats in 80 ms; the tree in a
+tenth of the CPU time of the peer's 25% tier; --help in 0.2 s; a first frame in 1.5 s; 4 ms of Blender's
+main thread a redraw; Render Animation within 1.25x of the command line."""
 
 
 @dataclass

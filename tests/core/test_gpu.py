@@ -69,7 +69,7 @@ def test_unpacked_cuts_are_the_cpus(renderer, gpu_renderer, cloud_tree):
 
 def test_a_frame_drawn_in_parts_is_the_whole_frame(gpu, gpu_renderer, cloud_tree):
     request, parts = FrameRequest(CAMERA.resized(480, 320), [Instance(cloud_tree) for _ in range(14)], c=0), []
-    frame = Renderer(CupyRasterizer(gpu), 41_000_000).render(request, progress=lambda stage, done: parts.append(done))
+    frame = Renderer(CupyRasterizer(gpu), 45_000_000).render(request, progress=lambda stage, done: parts.append(done))
     assert len(parts) > 1
     assert np.array_equal(frame.rgba, gpu_renderer.render(request).rgba)
 

@@ -11,9 +11,9 @@ from budgeted_gs.tree.factree import Tree
 
 MEGABYTE = 1_000_000
 _AUTO_SHARE = 0.5  # of what is free
-_POOL_SHARE = 0.45
+_POOL_SHARE = 0.68  # a view reads about ten nodes for each that it draws
 _SMALL_THINGS = 16 * MEGABYTE  # page tables, the occlusion pyramid, staging, and the allocator's slack
-_LEAST_WORKING = 24 * MEGABYTE
+_LEAST_WORKING = 28 * MEGABYTE
 
 
 class MemoryTooSmallError(BudgetedError):
@@ -51,7 +51,7 @@ class TargetMemory:
 
     def too_small_for(self, scratch_bytes: int) -> MemoryTooSmallError:
         return MemoryTooSmallError(
-            self.limit, max(self._fixed + scratch_bytes / (1 - 1.25 * _POOL_SHARE), 1.25 * self.limit)
+            self.limit, max(self._fixed + scratch_bytes / (1 - 1.05 * _POOL_SHARE), 1.25 * self.limit)
         )
 
     def back_off(self) -> None:

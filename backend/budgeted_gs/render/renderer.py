@@ -24,7 +24,7 @@ from budgeted_gs.schedule.view import shown
 from budgeted_gs.splats import Splats
 
 _SMALLEST_PART = 8  # pixels a side
-_BYTES_PER_SPLAT = 128  # of scratch, for a typical one: its rank, its projection and its tiles
+_BYTES_PER_SPLAT = 140  # of scratch, for a typical one: its rank, its projection and its tiles
 
 Images = tuple[np.ndarray, np.ndarray]
 Result = TypeVar("Result")

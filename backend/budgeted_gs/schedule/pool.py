@@ -50,8 +50,8 @@ class Pool:
         words = max((tree.words for tree in self._trees), default=1)
         everything = sum(tree.chunk_count for tree in self._trees)
         affordable = int(share // (words * CHUNK * 4))
-        too_small = self.capacity < min(everything, 0.75 * affordable) or self.chunks.shape[1] < words
-        if too_small or self.reserved > 1.25 * share or self.capacity > 4 * everything:
+        too_small = self.capacity < min(everything, 0.85 * affordable) or self.chunks.shape[1] < words
+        if too_small or self.reserved > 1.05 * share or self.capacity > 4 * everything:
             return min(everything, affordable), words
         return None
 

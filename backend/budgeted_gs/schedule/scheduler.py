@@ -16,8 +16,8 @@ from budgeted_kernels.projection import PROJECTED_FIELDS
 from budgeted_kernels.ranking import rank_pages
 from budgeted_kernels.selection import BINS, GROUP
 
-_RANK_SHARE = 0.25  # of the workspace, at most
-_PROJECTED_SHARE = 0.4  # set aside when the size of a cut is not known beforehand
+_RANK_SHARE = 0.4  # of the workspace, at most
+_PROJECTED_SHARE = 0.35  # set aside when the size of a cut is not known beforehand
 _MOST_CHUNKS = 1 << 22  # keeps candidates' numbers inside int32
 
 
