@@ -2,16 +2,23 @@
 
 import argparse
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from budgeted_gs.budget import parse_budget
+from budgeted_gs.camera import Camera
 from budgeted_gs.cli import options
 from budgeted_gs.cli.terminal import Outcome, size_text, table
 from budgeted_gs.errors import BudgetedError
 from budgeted_gs.export.options import FORMATS, METHODS, PRESETS
 from budgeted_gs.progress import Progress, span
+
+if TYPE_CHECKING:
+    from budgeted_gs.tree.factree import Tree
 
 _CUT = "cut"
 _AXES = {
@@ -42,27 +49,33 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_device(parser)
 
 
-def add_view_arguments(parser: argparse.ArgumentParser) -> None:
+def add_view_arguments(parser: argparse._ActionsContainer) -> None:
     about = "the views that matter: cameras.json, transforms.json or COLMAP (default: chosen from the capture)"
     parser.add_argument("--cameras", type=options.path, metavar="FILE", help=about)
     parser.add_argument("--up", type=_axis, metavar="AXIS", help="which way is up, as in --up=-y (default: guessed)")
 
 
+@contextmanager
+def opened_input(arguments: argparse.Namespace, progress: Progress) -> Iterator[tuple["Tree", list[Camera], Progress]]:
+    """The input's tree, the cameras in its coordinates, and the progress that building it has left."""
+    from budgeted_gs.formats.cameras import read_cameras
+    from budgeted_gs.tree.cache import cached_tree, load_tree
+
+    cameras = read_cameras(arguments.cameras) if arguments.cameras else []
+    built = 0.0 if (cached := cached_tree(arguments.input)) else 0.1
+    with cached or load_tree(arguments.input, progress=span(progress, 0, built)) as tree:
+        yield tree, [camera.moved(-np.array(tree.info.origin)) for camera in cameras], span(progress, built, 1)
+
+
 def run(arguments: argparse.Namespace, progress: Progress) -> Outcome:
     from budgeted_gs.export import CutBudget, ExportOptions, export_tiers
     from budgeted_gs.formats import open_capture
-    from budgeted_gs.formats.cameras import read_cameras
-    from budgeted_gs.tree.cache import cached_tree, load_tree
-    from budgeted_gs.tree.factree import SUFFIX
 
     source = arguments.input
-    cameras = read_cameras(arguments.cameras) if arguments.cameras else []
-    if _CUT in arguments.budget and not cameras:
+    if _CUT in arguments.budget and not arguments.cameras:
         raise BudgetedError("--budget cut needs --cameras")
-    sources = [source, *([] if source.suffix.lower() == SUFFIX else open_capture(source).files)]
-    built = 0.0 if (cached := cached_tree(source)) else 0.1
-    with cached or load_tree(source, progress=span(progress, 0, built)) as tree:
-        cameras = [camera.moved(-np.array(tree.info.origin)) for camera in cameras]
+    with opened_input(arguments, progress) as (tree, cameras, rest):
+        sources = [source, *([] if source == tree.path else open_capture(source).files)]
         named = (
             "preset",
             "method",
@@ -82,7 +95,7 @@ def run(arguments: argparse.Namespace, progress: Progress) -> Outcome:
             **{name: getattr(arguments, name) for name in named},
         )
         budgets = [CutBudget(cameras, arguments.c, arguments.memory) if b == _CUT else b for b in arguments.budget]
-        export = export_tiers(tree, budgets, arguments.output, chosen, progress=span(progress, built, 1))
+        export = export_tiers(tree, budgets, arguments.output, chosen, progress=rest)
         notes = [*tree.notes, *export.notes]
     rows = [
         (

@@ -10,6 +10,7 @@ from budgeted_gs.device import Device
 from budgeted_gs.export.options import ExportOptions
 from budgeted_gs.export.spool import Spool
 from budgeted_gs.fit.losses import ssim
+from budgeted_gs.fit.optimiser import Shot
 from budgeted_gs.metrics import psnr
 from budgeted_gs.render.renderer import Renderer
 from budgeted_gs.scene import FrameRequest, Instance
@@ -36,8 +37,8 @@ class Judge:
         self._grade = np.eye(3) if options.colour_matrix is None else options.colour_matrix
         images = list(self._render(Instance(tree, colour_matrix=self._grade), cameras))
         covered = [index for index, image in enumerate(images) if image[..., 3].mean() > 255 * _LEAST_COVERED]
-        self.cameras = [cameras[index] for index in covered or range(len(images))]
-        self._references = [images[index] for index in covered or range(len(images))]
+        self.shots = [Shot(cameras[index], images[index]) for index in covered or range(len(images))]
+        self._references = [shot.image for shot in self.shots]
 
     def psnr(self, capture: Capture, placement: np.ndarray | None = None) -> float:
         return float(np.mean(list(map(psnr, self._pictures(capture, placement), self._references))))
@@ -56,7 +57,7 @@ class Judge:
             build_tree(capture, folder / "tier.factree", device=self._device) as tree,
         ):
             instance = Instance(tree, colour_matrix=self._grade) if placement is None else Instance(tree, placement)
-            return list(self._render(instance, self.cameras))
+            return list(self._render(instance, [shot.camera for shot in self.shots]))
 
     def _render(self, instance: Instance, cameras: Sequence[Camera]) -> Iterator[np.ndarray]:
         renderer = Renderer(self._options.rasterizer, self._options.memory)

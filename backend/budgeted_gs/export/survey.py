@@ -11,7 +11,6 @@ from budgeted_gs.export.views import WeightedView
 from budgeted_gs.fit.optimiser import Shot
 from budgeted_gs.fit.painter import Painter
 from budgeted_gs.progress import Progress
-from budgeted_kernels.fit.losses import to_bytes
 from budgeted_kernels.fit.tiers import SEEN_FIELDS, add_view
 
 
@@ -38,8 +37,6 @@ def survey(
         rgba, weights = painter.weigh(on_device, camera)
         device.launch(add_view, len(weights), *painter.projection, weights, weight, seen)
         if spool:
-            image = painter.space.array("bytes", rgba.shape, np.uint8)
-            device.launch(to_bytes, rgba.size, rgba.reshape(-1), image.reshape(-1), grain=1 << 18)
-            images.append(spool.park(device.download(image)))
+            images.append(spool.park(painter.bytes_of(rgba)))
     painter.release()
     return device.download(seen), ParkedShots(views, images)

@@ -22,7 +22,7 @@ class Shot(NamedTuple):
 
 @dataclass(frozen=True)
 class Recipe:
-    """The first rates are Adam's, for a parameter whose gradient keeps its sign."""
+    """Adam's rates, which are the steps that a parameter takes while its gradient keeps its sign."""
 
     position: float  # of the splat's own size
     scale: float  # logarithm
@@ -55,7 +55,7 @@ class FitState:
 
 class Optimiser:
     def __init__(self, painter: Painter, loss: Loss, recipe: Recipe, state: FitState) -> None:
-        self._painter, self._device, self._loss, self._recipe = painter, painter.device, loss, recipe
+        self._painter, self._device, self._loss, self.recipe = painter, painter.device, loss, recipe
         self.state = state
 
     @property
@@ -69,9 +69,9 @@ class Optimiser:
 
     def run(self, shots: Sequence[Shot], steps: int, *, first: int = 0, seed: int = 0) -> Iterator[int]:
         """Yields the count of steps done after each. Every round takes all shots, in an order that `seed` fixes."""
-        painter, device, recipe = self._painter, self._device, self._recipe
+        painter, device = self._painter, self._device
         for step in range(first, steps):
-            round_number, place = divmod(step, len(shots))
+            recipe, (round_number, place) = self.recipe, divmod(step, len(shots))
             shot = shots[np.random.default_rng([seed, round_number]).permutation(len(shots))[place]]
             gradient = self._loss(painter.draw(self.rows, shot.camera), device.upload(shot.image))
             if shot.weight != 1:

@@ -14,6 +14,7 @@ from budgeted_gs.render.selftest import choose_rasterizer
 from budgeted_gs.scene import Region
 from budgeted_gs.schedule.view import ANTIALIASED_DILATION, DILATION, View
 from budgeted_kernels import projection
+from budgeted_kernels.fit.losses import to_bytes
 from budgeted_kernels.fit.projection import backproject, mark_visible, project_rows
 
 
@@ -57,6 +58,12 @@ class Painter:
         gradients = self.space.array("gradients", (len(visible), rows.shape[1]), np.float32)
         self.device.launch(backproject, len(visible), *self.projection, sums, gradients)
         return sums, gradients
+
+    def bytes_of(self, rgba: DeviceArray) -> np.ndarray:
+        """A picture as bytes, on the host."""
+        image = self.device.xp.empty(rgba.shape, np.uint8)
+        self.device.launch(to_bytes, rgba.size, rgba.reshape(-1), image.reshape(-1), grain=1 << 18)
+        return self.device.download(image)
 
     def _project(self, rows: DeviceArray, camera: Camera) -> Target:
         device, space, width, height = self.device, self.space, camera.width, camera.height

@@ -12,6 +12,8 @@ from budgeted_gs.fit.rows import OPACITY, POSITION, curve_keys_of, with_degree
 from budgeted_kernels import moments
 
 REGION = 32
+FLAGGED = 0.1  # the share of regions, those with the lowest theta, that training counts as over-covered
+PRUNE_RATE = 0.25  # the paper's: the share of a flagged region's splats that one pruning removes
 
 
 def theta_map(rows: np.ndarray) -> np.ndarray:
@@ -20,6 +22,15 @@ def theta_map(rows: np.ndarray) -> np.ndarray:
     result = np.empty(len(rows), np.float32)
     result[order] = np.repeat(theta, REGION)[: len(rows)]
     return result
+
+
+def flagged_faintest(rows: np.ndarray) -> np.ndarray:
+    """Which splats one step of theta-guided pruning removes."""
+    order, _, theta = _regions(rows)
+    whole = len(rows) // REGION
+    flagged = order[: whole * REGION].reshape(whole, REGION)[theta[:whole] < np.quantile(theta, FLAGGED)]
+    faintest = np.argsort(rows[OPACITY][flagged], axis=1, kind="stable")[:, : round(PRUNE_RATE * REGION)]
+    return np.isin(np.arange(len(rows)), np.take_along_axis(flagged, faintest, axis=1))
 
 
 def theta_pruning_order(rows: np.ndarray) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""How many splats a scene needs, and training a capture from photos within that budget."""

@@ -1,0 +1,8 @@
+import pytest
+
+from budgeted_gs.train.cartoon import write_cartoon
+
+
+@pytest.fixture(scope="session")
+def cartoon(tmp_path_factory):
+    return write_cartoon(tmp_path_factory.mktemp("cartoon"), photos=33, side=48)
