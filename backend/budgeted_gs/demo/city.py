@@ -19,7 +19,7 @@ from budgeted_gs.limits import MAX_SPLATS
 from budgeted_gs.splats import CaptureInfo, Splats
 
 _OPACITY = 0.98
-_SPLATS_FOR_DETAIL = (0.7, 4.5)  # for each square metre: windows, then their frames
+_SPLATS_FOR_DETAIL = (0.7, 2.0)  # for each square metre: windows, then their frames
 
 
 class City:

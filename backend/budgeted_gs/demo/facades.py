@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from budgeted_gs.demo.plan import FLOOR, SHOP_FLOOR, Building, Colour
 from budgeted_gs.demo.surfaces import Material, Panels
 
-_GLASS = Material((0.15, 0.21, 0.28), gloss=0.55, grain=0.03, cell=(0.9, 1.0))
+_GLASS = Material((0.18, 0.26, 0.34), gloss=0.6, grain=0.03, cell=(0.9, 1.0))
 _TRIM = Material((0.94, 0.93, 0.89), grain=0.0, cell=(1.1, 1.1))
 _IRON = Material((0.17, 0.18, 0.20), grain=0.0)
 _SIGNS = np.array([(0.66, 0.15, 0.14), (0.10, 0.38, 0.30), (0.14, 0.25, 0.48), (0.90, 0.66, 0.18), (0.2, 0.2, 0.22)])
@@ -132,7 +132,7 @@ def _shops(wall: Wall, colour: Colour, random: np.random.Generator) -> None:
     wall.band(0, 0.5, stone)
     wall.band(3.0, SHOP_FLOOR - 3.0, stone)
     lefts, width = wall.openings(np.array([0.5]), 2.5, 3.8, 0.78, stone)
-    windows = np.multiply((0.25, 0.24, 0.22), random.uniform(0.6, 1.4, (1, len(lefts), 1)))
+    windows = np.multiply((0.42, 0.38, 0.31), random.uniform(0.6, 1.5, (1, len(lefts), 1)))
     wall.grid(lefts, width, 0.5, 2.5, _GLASS._replace(cell=(0.7, 0.8), grain=0.25), colours=windows)
     wall.grid(np.add.outer(lefts, (0, width / 3, width - 0.08)), 0.08, 0.5, 2.5, _IRON, proud=0.15)
     sign = _SIGNS[random.integers(len(_SIGNS))]

@@ -27,12 +27,12 @@ def grow_leaves(plants: list[Plant], count: int, random: np.random.Generator) ->
     positions = each(clump_centre) + outward * depth * each(clump_radius)[:, None]
     facing = _unit(outward + 0.6 * random.standard_normal((count, 3), np.float32))
     facing[:, 2] = np.abs(facing[:, 2])
-    size = min(1.0, 1.5 * float(area[-1] / max(count, 1)) ** 0.5)
+    size = min(1.0, 1.2 * float(area[-1] / max(count, 1)) ** 0.5)
     scales = size * random.uniform(0.6, 1.3, (count, 3)).astype(np.float32) * _LEAF_SHAPE
     # The shortest turn from +Z to the leaf's normal.
     wxyz = _unit(np.stack([1 + facing[:, 2], -facing[:, 1], facing[:, 0], np.zeros(count, np.float32)], axis=1))
     normals = _unit(outward + 0.7 * each(clump_direction) + 0.3 * facing)
-    shade = (0.35 + 0.65 * depth) * (0.86 + 0.28 * random.random((count, 1), np.float32))
+    shade = (0.35 + 0.65 * depth) * (0.8 + 0.4 * random.random((count, 1), np.float32))
     return Points(positions, scales, wxyz, normals, each(colour) * shade, np.full(count, 0.03, np.float32))
 
 

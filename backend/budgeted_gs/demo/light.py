@@ -14,8 +14,8 @@ _SUN_STEP = (1, -2)  # the sun's bearing, in whole cells, so that shadows sweep 
 _SUN_SLOPE = 0.92
 _SUN = np.array([*_SUN_STEP, _SUN_SLOPE * np.hypot(*_SUN_STEP)], np.float32)
 _SUN /= np.linalg.norm(_SUN)
-_SUNLIGHT = np.array([1.22, 1.07, 0.84], np.float32)
-_SKYLIGHT = np.array([0.29, 0.34, 0.46], np.float32)
+_SUNLIGHT = np.array([1.16, 1.01, 0.78], np.float32)
+_SKYLIGHT = np.array([0.37, 0.42, 0.53], np.float32)
 _SKY = np.array([0.62, 0.76, 0.92], np.float32)
 
 
@@ -55,7 +55,7 @@ class Lighting:
         x, y = x / _CELL + self._offset, y / _CELL + self._offset
         sun = np.maximum(np.einsum("ij,j->i", normals, _SUN), 0) ** 0.7 * self._sunlit(x, y, z)
         crowding = self._crowding[np.rint(x).astype(np.intp), np.rint(y).astype(np.intp)]
-        sky = (1 - np.clip((crowding - 0.6 * z) * 0.075, 0, 0.55)) * (0.92 + 0.12 * normals[:, 2] + 0.1 * normals[:, 0])
+        sky = (1 - np.clip((crowding - 0.6 * z) * 0.07, 0, 0.42)) * (0.92 + 0.12 * normals[:, 2] + 0.1 * normals[:, 0])
         light = (sun[:, None] * _SUNLIGHT + sky[:, None] * _SKYLIGHT) * 0.86
         colour = points.colours * light ** np.float32(1 / 2.2)
         mirrored = gloss * (0.6 + 0.4 * sun[:, None]) * (_SKY - 0.6 * colour)

@@ -15,6 +15,7 @@ _GRAVEL = Material((0.82, 0.75, 0.60), grain=0.04)
 _GRASS = Material((0.42, 0.57, 0.25), grain=0.08, cell=(1.3, 1.3))
 _WATER = Material((0.16, 0.38, 0.48), gloss=0.7, grain=0.07, cell=(1.8, 1.2))
 _DARK = Material((0.11, 0.11, 0.12), grain=0.0, cell=(0.5, 0.9))
+_LAMPS = Material((0.95, 0.16, 0.10), grain=0.0), Material((1.0, 0.98, 0.88), grain=0.0)
 _CAR_PAINTS: list[Colour] = [
     *[(0.92, 0.92, 0.93), (0.72, 0.12, 0.11), (0.14, 0.28, 0.56), (0.62, 0.65, 0.68)],
     *[(0.15, 0.16, 0.18), (0.96, 0.76, 0.14), (0.88, 0.88, 0.86), (0.20, 0.42, 0.38)],
@@ -25,15 +26,19 @@ class _Road:
     """The stretch between two junctions, in its own terms: distance along it, and across it from one kerb."""
 
     def __init__(self, panels: Panels, runs_east: bool, offset: float) -> None:
-        self._panels, self._runs_east, self._offset = panels, runs_east, offset
+        self._panels, self.runs_east, self._offset = panels, runs_east, offset
 
     def point(self, along: float, across: float, z: float) -> Point:
-        return (along, across + self._offset, z) if self._runs_east else (across + self._offset, along, z)
+        return (along, across + self._offset, z) if self.runs_east else (across + self._offset, along, z)
 
     def strip(self, start: float, stop: float, left: float, right: float, material: Material, z: float = 0) -> None:
-        cell = material.cell if self._runs_east else material.cell[::-1]
+        cell = material.cell if self.runs_east else material.cell[::-1]
         low, high = self.point(start, left, z), self.point(stop, right, z)
         self._panels.floor(*low[:2], *high[:2], z, material._replace(cell=cell))
+
+    def upright(self, along: float, left: float, right: float, bottom: float, top: float, material: Material) -> None:
+        width = (0, right - left, 0) if self.runs_east else (right - left, 0, 0)
+        self._panels.add(self.point(along, left, bottom), width, (0, 0, top - bottom), material)
 
     def box(self, low: Point, high: Point, sides: Material, top: Material | None = None) -> None:
         self._panels.box(self.point(*low), self.point(*high), sides, top)
@@ -90,6 +95,11 @@ def _traffic(road: _Road, random: np.random.Generator) -> None:
                 (along, lane - 0.82, 0.28), (along + 4.2, lane + 0.82, 0.86), paint._replace(cell=(0.6, 0.4)), paint
             )
             road.box((along + 1.0, lane - 0.7, 0.9), (along + 3.2, lane + 0.7, 1.4), windows, paint)
+            for end, lamps in zip(
+                (along - 0.1, along + 4.3), _LAMPS[:: 1 if (lane < ROAD / 2) == road.runs_east else -1], strict=True
+            ):
+                for side in (lane - 0.75, lane + 0.42):
+                    road.upright(end, side, side + 0.33, 0.6, 0.76, lamps)
             for axle in (along + 0.5, along + 3.1):
                 road.box((axle, lane - 0.9, 0.03), (axle + 0.6, lane + 0.9, 0.5), _DARK)
 
@@ -104,7 +114,7 @@ def _pavements(panels: Panels, detail: int) -> None:
         road.strip(start, stop, ROAD + 0.25, LOT_START, paving, _KERB)
         road.strip(start, stop, LOT_END, PITCH - 0.25, paving, _KERB)
         for across in (ROAD, PITCH - 0.25):
-            road.strip(ROAD, PITCH, across, across + 0.25, kerb, _KERB + 0.03)
+            road.box((ROAD, across, -0.05), (PITCH, across + 0.25, _KERB + 0.03), kerb._replace(cell=(1.5, 1.5)), kerb)
         for along, across, reach in ((23.6, ROAD + 0.5, -1.5), (42.4, PITCH - 0.6, 1.5)) if detail else ():
             road.box((along, across, 0), (along + 0.1, across + 0.1, 6.0), _DARK._replace(cell=(1.0, 1.2)))
             near, far = sorted((across, across + reach))
