@@ -8,7 +8,7 @@ from PIL import Image
 
 from budgeted_gs.camera import Camera
 from budgeted_gs.errors import FileError
-from budgeted_gs.formats import camera_json, colmap
+from budgeted_gs.formats import colmap
 from budgeted_gs.formats.cameras import read_cameras, read_photos, write_cameras
 from support.fuzzing import ROUNDS, mutated
 
@@ -159,7 +159,7 @@ def test_a_bad_camera_is_named(tmp_path, change, cause):
 def test_too_few_and_too_many_cameras(tmp_path, monkeypatch):
     with pytest.raises(FileError, match="no cameras"):
         read_cameras(saved(tmp_path, []))
-    monkeypatch.setattr(camera_json, "MAX_CAMERAS", 2)
+    monkeypatch.setattr("budgeted_gs.formats.photo.MAX_CAMERAS", 2)
     with pytest.raises(FileError, match="past the limit"):
         read_cameras(saved(tmp_path, inria()))
 

@@ -5,6 +5,7 @@ imported, and it imports the library inside `run`, so that `--help` is quick.
 """
 
 import argparse
+import errno
 import json
 import signal
 import sys
@@ -47,10 +48,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         outcome = _run(arguments)
     except BudgetedError as error:
         return _fail(str(error), words, 2 if isinstance(error, _UsageError) else 1)
-    except OSError as error:
-        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), words, 1)
-    except MemoryError:
-        return _fail("There is not enough free memory", words, 1)
+    except (OSError, MemoryError) as error:
+        return _fail(_system_cause(error), words, 1)
     except KeyboardInterrupt:
         return _fail("Cancelled", words, 130)
     finally:
@@ -91,6 +90,12 @@ def _run(arguments: argparse.Namespace) -> Outcome:
             if error.path == Path(getattr(arguments, "input", "")):
                 raise
             return arguments.run(arguments, progress)  # the cache now knows, and rebuilds the tree
+
+
+def _system_cause(error: OSError | MemoryError) -> str:
+    if isinstance(error, MemoryError) or error.errno == errno.ENOMEM:
+        return "There is not enough free memory"
+    return f"{error.filename}: {error.strerror}" if error.filename else str(error)
 
 
 def _fail(message: str, words: list[str], status: int) -> int:

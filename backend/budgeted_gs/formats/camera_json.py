@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from itertools import islice
 from pathlib import Path
 from typing import Any, get_args
 
@@ -9,20 +10,21 @@ import numpy as np
 
 from budgeted_gs.camera import Camera, CameraModel
 from budgeted_gs.errors import FileError
-from budgeted_gs.formats.photo import Lens, Photo
-from budgeted_gs.formats.reading import interpreting, read_json
-from budgeted_gs.limits import MAX_CAMERAS
+from budgeted_gs.formats.photo import Lens, Photo, check_camera_count
+from budgeted_gs.formats.reading import interpreting, open_regular, read_json, reading
 
 Entry = dict[str, Any]
 
+_MOST_BYTES = 512_000_000
+_POSE_KEYS = (b'"position"', b'"transform_matrix"', b'"camera_to_world"')
 _OPENGL_TO_OPENCV = np.array([1.0, -1.0, -1.0, 1.0])
 _IMAGE_SUFFIXES = ("", ".png", ".jpg", ".jpeg", ".PNG", ".JPG")
 
 
 def read_json_photos(path: Path) -> list[Photo]:
-    entries, convert = _layout(path, read_json(path))
-    if len(entries) > MAX_CAMERAS:
-        raise FileError(path, f"holds {len(entries):,} cameras, past the limit of {MAX_CAMERAS:,}")
+    check_camera_count(path, _count_poses(path))
+    entries, convert = _layout(path, read_json(path, _MOST_BYTES))
+    check_camera_count(path, len(entries))
     photos = []
     for number, entry in enumerate(entries, 1):
         with interpreting(path, f"camera {number}"), np.errstate(all="ignore"):
@@ -43,6 +45,13 @@ def inria_entry(index: int, camera: Camera) -> Entry:
         **{key: float(getattr(camera, key)) for key in ("fx", "fy", "cx", "cy")},
         **({} if camera.model == "perspective" else {"projection": camera.model}),
     }
+
+
+def _count_poses(path: Path) -> int:
+    """A count that needs no parsing, which for a million cameras takes gigabytes."""
+    with reading(path), open_regular(path) as file:
+        blocks = islice(iter(lambda: file.read(1_000_000), b""), _MOST_BYTES // 1_000_000)
+        return sum(max(map(block.count, _POSE_KEYS)) for block in blocks)
 
 
 def _layout(path: Path, data: Any) -> tuple[list[Any], Callable[[Entry], Photo]]:

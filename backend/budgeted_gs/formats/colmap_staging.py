@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from budgeted_gs.errors import FileError
+from budgeted_gs.formats.photo import check_camera_count
 from budgeted_gs.formats.reading import reading
-from budgeted_gs.limits import MAX_CAMERAS
 
 _CAMERA_BYTES, _IMAGE_BYTES, _POINT_BYTES = 24, 64, 43  # before each record's parts of varying length
 _OBSERVATION_BYTES, _TRACK_STEP_BYTES = 24, 8
@@ -49,7 +49,7 @@ def _text_records(path: Path, part: str, names: dict[int, str]) -> Iterator[str]
                 if len(words) < 10 or not words[0].isdecimal() or len(words[0]) > 9:
                     raise FileError(path, f"line {number} is cut short, or is not an image's id, pose, camera and name")
                 names[int(words[0])] = words[9].strip()
-                _check_count(path, len(names))
+                check_camera_count(path, len(names))
                 yield f"{' '.join(words[:9])} {words[0]}\n"
 
 
@@ -67,7 +67,7 @@ def _binary_records(path: Path, part: str, names: dict[int, str]) -> Iterator[by
         if count * _CAMERA_BYTES > size:
             raise FileError(path, f"is cut short: it claims {count:,} records")
         if part != "points3D":
-            _check_count(path, count)
+            check_camera_count(path, count)
         if part == "cameras":
             yield data[:]
             return
@@ -89,8 +89,3 @@ def _binary_records(path: Path, part: str, names: dict[int, str]) -> Iterator[by
 
 def camera_file_size(parameter_counts: list[int]) -> int:
     return 8 + sum(_CAMERA_BYTES + 8 * count for count in parameter_counts)
-
-
-def _check_count(path: Path, count: int) -> None:
-    if count > MAX_CAMERAS:
-        raise FileError(path, f"holds more cameras than the limit of {MAX_CAMERAS:,}")

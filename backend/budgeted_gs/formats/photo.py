@@ -4,6 +4,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from budgeted_gs.camera import Camera
+from budgeted_gs.errors import FileError
+from budgeted_gs.limits import MAX_CAMERAS
 
 
 class Lens(NamedTuple):
@@ -17,3 +19,8 @@ class Photo(NamedTuple):
     camera: Camera  # without the lens distortion
     path: Path | None = None  # where its image should be
     lens: Lens | None = None  # None if it has no distortion
+
+
+def check_camera_count(path: Path, count: int) -> None:
+    if count > MAX_CAMERAS:
+        raise FileError(path, f"holds {count:,} cameras or more, past the limit of {MAX_CAMERAS:,}")

@@ -12,7 +12,7 @@ from typing import IO, Any
 
 from budgeted_gs.errors import BudgetedError, FileError
 
-MAX_JSON_BYTES = 512_000_000
+MAX_DESCRIPTION_BYTES = 32_000_000  # of a meta.json or a lod-meta.json
 MAX_UNPACKED_BYTES, MAX_UNPACKING_RATIO = 128_000_000, 50  # an archive may pass either, but not both
 
 
@@ -71,12 +71,12 @@ def open_regular(path: Path) -> IO[bytes]:
     return path.open("rb")
 
 
-def read_json(path: Path) -> Any:
+def read_json(path: Path, limit: int = MAX_DESCRIPTION_BYTES) -> Any:
     with reading(path), open_regular(path) as file:
-        return parse_json(path, file, path.stat().st_size)
+        return parse_json(path, file, path.stat().st_size, limit)
 
 
-def parse_json(path: Path, file: IO[bytes], size: int, limit: int = MAX_JSON_BYTES) -> Any:
+def parse_json(path: Path, file: IO[bytes], size: int, limit: int = MAX_DESCRIPTION_BYTES) -> Any:
     if not size:
         raise FileError(path, "is empty")
     if size > limit:

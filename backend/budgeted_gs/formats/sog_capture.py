@@ -19,7 +19,6 @@ from budgeted_gs.splats import CaptureInfo
 SOG_META = "meta.json"
 PALETTE_ROW = 64  # SH palette entries across the centroids image
 MAX_IMAGE_PIXELS = 8192**2
-_MOST_META_BYTES = 16_000_000
 _MOST_PALETTE_PIXELS = 262_144 * 24
 _IMAGES = {"means": ("low", "high"), "scales": ("scales",), "quats": ("quats",), "sh0": ("sh0",)}
 _STEPS = np.linspace(0, 1, 256)[:, None]
@@ -42,7 +41,7 @@ def open_bundled_sog(path: Path) -> "SogCapture":
         if len(metas) != 1:
             raise FileError(path, f"is a zip archive, but not a SOG with one {SOG_META}; unpack it first")
         with archive.open(metas[0]) as file:
-            meta = parse_json(path, file, metas[0].file_size, _MOST_META_BYTES)
+            meta = parse_json(path, file, metas[0].file_size)
 
     def load(name: str) -> bytes:
         with interpreting(path, "its archive"), zipfile.ZipFile(path) as archive:
