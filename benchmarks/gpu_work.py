@@ -16,17 +16,30 @@ from budgeted_gs.render.cpu import CpuRasterizer
 from budgeted_gs.render.cupy import CupyRasterizer
 from budgeted_gs.render.selftest import check_rasterizer
 from budgeted_gs.tree.factree import Tree
-from budgeted_kernels.gpu_tiles import TILE, count_tiles
+from budgeted_kernels.blending import tile_columns, tile_rows
+from budgeted_kernels.gpu_tiles import TILE, TILE_SHIFT, WARPS, count_tiles, touched_warps
+from budgeted_kernels.language import count_ones, each
 from budgeted_kernels.projection import RADIUS_X, X
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.emulated_gpu import FOOTPRINTS, EmulatedGpu
 
 
+def count_visits(work, projected, area, counts):
+    """The warps that evaluate each splat, if no ray ends."""
+    for s in each(work):
+        counts[s] = 0
+        first_row, end_row = tile_rows(projected, s, area, TILE_SHIFT)
+        for tile_row in range(first_row, end_row):
+            first, end = tile_columns(projected, s, area, TILE_SHIFT, tile_row)
+            for column in range(first, end):
+                counts[s] += count_ones(touched_warps(projected, s, area, tile_row, column))
+
+
 class Counter(CpuRasterizer):
     """Adds up, over the passes of a frame, what the CuPy rasterizer and gsplat would be given."""
 
-    splats = pairs = on_screen = boxes = 0
+    splats = pairs = on_screen = boxes = visits = 0
 
     def draw(self, projected, target, space):
         counts, keys = np.empty((2, len(projected)), np.int32)
@@ -40,6 +53,8 @@ class Counter(CpuRasterizer):
         boxes = ((end - first).prod(axis=1) * (radii[:, 0] > 0)).astype(np.int64)
         self.splats, self.pairs = self.splats + len(projected), self.pairs + int(counts.sum())
         self.on_screen, self.boxes = self.on_screen + np.count_nonzero(boxes), self.boxes + int(boxes.sum())
+        self.device.launch(count_visits, len(projected), projected, np.array(target.area, np.int32), counts)
+        self.visits += int(counts.sum())
         super().draw(projected, target, space)
 
 
@@ -65,6 +80,7 @@ def compare(name: str, tree: Tree, cameras: list) -> None:
                 "gsplat",
                 f"{tree.info.splats / 1e6:.2f}",
                 f"{boxes / 1e6:.2f}",
+                f"{WARPS * boxes / 1e6:.1f}",
                 f"{read / 1e6:.0f}",
                 f"{sort / 1e6:.0f}",
             )
@@ -74,13 +90,20 @@ def compare(name: str, tree: Tree, cameras: list) -> None:
             f"CuPy, c = {c}",
             f"{splats / 1e6:.2f}",
             f"{pairs / 1e6:.2f}",
+            f"{counter.visits / len(cameras) / 1e6:.1f}",
             f"{read / 1e6:.0f}",
             f"{sort / 1e6:.0f}",
         )
 
 
 def main() -> None:
-    columns = "projected (M)", "tile pairs (M)", "attributes read to project (MB)", "moved by sorts (MB)"
+    columns = (
+        "projected (M)",
+        "tile pairs (M)",
+        "warp visits (M)",
+        "attributes read to project (MB)",
+        "moved by sorts (MB)",
+    )
     heading("For each 1080p frame", "scene", "rasterizer", *columns)
     city = City(8_500_000)
     compare(

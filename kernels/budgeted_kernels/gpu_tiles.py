@@ -17,19 +17,25 @@ from budgeted_kernels.language import (
     Int,
     Real,
     Work,
+    bits_float,
     each,
     f32,
+    float_bits,
     i32,
     member,
     shared_floats,
     team_count,
     team_sync,
     teams,
+    trailing_zeros,
+    warp_votes,
+    without_lowest,
 )
 from budgeted_kernels.projection import DEPTH, OPACITY, RGB, X, Y
 
 TILE_SHIFT = 4
 TILE = 1 << TILE_SHIFT
+WARPS = GPU_TEAM // 32
 STAGED = 12  # floats for each splat in shared memory; a multiple of four, for wide loads
 
 
@@ -75,6 +81,17 @@ def find_tile_starts(work: Work, tiles: Array, order: Array, starts: Array) -> N
         starts[tile] = first
 
 
+def touched_warps(projected: Array, s: Int, area: Array, tile_row: Int, tile_column: Int) -> Int:
+    """A bit for each 8x4 block of the tile, two to a row."""
+    first_row, end_row = tile_rows(projected, s, area, 2)
+    touched, left = 0, 4 * tile_column
+    for row in range(max(first_row, 4 * tile_row), min(end_row, 4 * tile_row + 4)):
+        first, end = tile_columns(projected, s, area, 2, row)
+        halves = i32(max(first, left) < min(end, left + 2)) + 2 * i32(max(first, left + 2) < min(end, left + 4))
+        touched |= halves << (2 * (row & 3))
+    return touched
+
+
 def blend_tiles(
     work: Work,
     projected: Array,
@@ -88,10 +105,11 @@ def blend_tiles(
     rgba: Array,
     depth: Array,
 ) -> None:
+    """Each warp covers 8x4 pixels, and visits only the staged splats that touch them."""
     staged = shared_floats(GPU_TEAM * STAGED)
+    wanted = shared_floats(WARPS * WARPS)  # for each warp, a bit for each staged splat
     columns = (area[2] + TILE - 1) >> TILE_SHIFT
     for tile in teams(work):
-        # A warp covers 8x4 pixels, so that fewer warps meet each small splat.
         row = (tile // columns) * TILE + ((member() >> 6) << 2) + ((member() >> 3) & 3)
         column = (tile % columns) * TILE + ((member() >> 2) & 8) + (member() & 7)
         inside = row < area[3] and column < area[2]
@@ -103,21 +121,29 @@ def blend_tiles(
         for batch in range(starts[tile], end, GPU_TEAM):
             if team_count(pixel[0] > enough) == 0:
                 break
+            touched = 0
             if batch + member() < end:
                 s, at = splats[batch + member()], member() * STAGED
                 staged[at], staged[at + 1], staged[at + 2] = falloff_terms(projected, s)
                 staged[at + 3], staged[at + 4], staged[at + 5] = projected[s, OPACITY], projected[s, X], projected[s, Y]
                 staged[at + 8], staged[at + 9] = projected[s, RGB], projected[s, RGB + 1]
                 staged[at + 10], staged[at + 11] = projected[s, RGB + 2], projected[s, DEPTH]
+                touched = touched_warps(projected, s, area, tile // columns, tile % columns)
+            for warp in range(WARPS):
+                votes = warp_votes((touched >> warp) & 1)
+                if member() & 31 == 0:
+                    wanted[warp * WARPS + (member() >> 5)] = bits_float(votes)
             team_sync()
-            for k in range(0, min(GPU_TEAM, end - batch) * STAGED if pixel[0] > enough else 0, STAGED):
-                terms = staged[k], staged[k + 1], staged[k + 2]
-                alpha = splat_alpha(terms, staged[k + 3], px - staged[k + 4], py - staged[k + 5])
-                if alpha > 0.0 and staged[k + 11] < stop:
-                    rgb = staged[k + 8], staged[k + 9], staged[k + 10]
-                    pixel = composite(pixel, alpha, rgb, staged[k + 11], occlusion)
-                    if pixel[0] <= enough:
-                        break
+            for group in range(WARPS):
+                bits = float_bits(wanted[(member() >> 5) * WARPS + group])
+                while bits != 0 and pixel[0] > enough:
+                    k = (group * 32 + trailing_zeros(bits)) * STAGED
+                    bits = without_lowest(bits)
+                    terms = staged[k], staged[k + 1], staged[k + 2]
+                    alpha = splat_alpha(terms, staged[k + 3], px - staged[k + 4], py - staged[k + 5])
+                    if alpha > 0.0 and staged[k + 11] < stop:
+                        rgb = staged[k + 8], staged[k + 9], staged[k + 10]
+                        pixel = composite(pixel, alpha, rgb, staged[k + 11], occlusion)
         if inside:
             write_pixel(finished(pixel, occlusion, white), rgba, depth, row, column)
         team_sync()

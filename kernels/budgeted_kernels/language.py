@@ -190,6 +190,11 @@ def trailing_zeros(bits: Int) -> Int:
     return (bits & -bits).bit_length() - 1
 
 
+def without_lowest(bits: Int) -> Int:
+    """Clears the lowest set bit. Unlike `bits & (bits - 1)` in C, it is defined when that is the sign bit."""
+    return bits & (bits - 1)
+
+
 def count_ones(bits: Int) -> Int:
     return bits.bit_count()
 
@@ -211,6 +216,11 @@ def prefetch(table: Array, row: Int) -> None:
 def shared_floats(count: int) -> Array:
     """An array that the team shares."""
     return np.empty(count, f32)
+
+
+def warp_votes(vote: Int) -> Int:
+    """A bit for each of the 32 threads around this one. The whole team must call it."""
+    return vote
 
 
 def team_count(vote: Mask) -> Int:

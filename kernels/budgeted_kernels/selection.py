@@ -20,6 +20,7 @@ from budgeted_kernels.language import (
     strip_width,
     tally,
     trailing_zeros,
+    without_lowest,
     worker,
 )
 
@@ -67,7 +68,7 @@ def count_by_threshold(
             bits |= mask_bits(load(ceilings, start + k) > 0.0) << k
         while bits != 0:
             node = start + trailing_zeros(bits)
-            bits &= bits - 1
+            bits = without_lowest(bits)
             merged = i32(priorities[node] > 0.0)
             tally(changes, 2 * worker(work) + merged, thresholds_under(ceilings[node]), 1)
             tally(changes, 2 * worker(work) + merged, thresholds_under(priorities[node] * blend_start), -merged)
@@ -93,4 +94,4 @@ def list_cut(
         else:
             for at in range(ends[item] - count_ones(bits), ends[item]):
                 cut[at] = start + trailing_zeros(bits)
-                bits &= bits - 1
+                bits = without_lowest(bits)

@@ -92,6 +92,16 @@ inline int __syncthreads_count(int vote) {
   return emulator::votes_counted;
 }
 
+inline unsigned __ballot_sync(unsigned, int vote) {
+  static bool votes[emulator::kMostThreads];
+  votes[threadIdx.x] = vote;
+  __syncthreads();
+  unsigned bits = 0;
+  for (unsigned lane = 0; lane < 32; ++lane) bits |= unsigned(votes[(threadIdx.x & ~31u) + lane]) << lane;
+  __syncthreads();
+  return bits;
+}
+
 template <typename To, typename From> To reinterpreted(From from) {
   To to;
   std::memcpy(&to, &from, sizeof to);

@@ -105,6 +105,8 @@ _BUILTINS = {
     language.strip_sum: _Expression("{}", "float32"),
     language.mask_bits: _Expression("(int)({})", "int32"),
     language.trailing_zeros: _Expression("__ffs({}) - 1", "int32"),
+    language.without_lowest: _Expression("{0} & (int)((unsigned)({0}) - 1u)", "int32"),
+    language.warp_votes: _Expression("(int)__ballot_sync(0xFFFFFFFFu, {})", "int32"),
     language.count_ones: _Expression("__popc({})", "int32"),
     language.member: _Expression("(int)threadIdx.x", "int32"),
     language.team_size: _Expression(str(GPU_TEAM), "int32"),

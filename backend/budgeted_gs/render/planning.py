@@ -12,7 +12,7 @@ from budgeted_gs.render.memory import TargetMemory
 from budgeted_gs.render.occlusion import find_occlusion
 from budgeted_gs.render.panorama import cube_faces
 from budgeted_gs.render.rasterizer import Rasterizer
-from budgeted_gs.scene import FrameRequest
+from budgeted_gs.scene import FrameRequest, Region
 from budgeted_gs.schedule.detail import Detail, DetailSearch
 from budgeted_gs.schedule.pages import THRESHOLDS, VisiblePages
 from budgeted_gs.schedule.path import same_shot, steadied
@@ -31,6 +31,12 @@ class Plan:
     c: float
     thinning: Thinning | None = None
     settled: bool = True
+
+    def pages_for(self, view: int, area: Region) -> VisiblePages:
+        pages = self.views[view]
+        if self.thinning or area == (0, 0, pages.view.camera.width, pages.view.camera.height):
+            return pages  # a stride runs through the whole frame's cut
+        return VisiblePages(replace(pages.view, area=area))
 
 
 class Planner:

@@ -1,7 +1,8 @@
 """Frames and cuts for requests, within a target memory."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -151,11 +152,9 @@ class Renderer:
         most_splats = int(self._memory.space.limit / _BYTES_PER_SPLAT)
         for _ in range(3):
             plan = self._planner.preview(request, most_splats)
-            try:
+            with suppress(OverLimitError):
                 return plan, self._draw(request, plan, canvas, silent, in_parts=False)
-            except OverLimitError:
-                most_splats = max(min(most_splats, self._count(plan)) * 2 // 3, 1)
-                self._release()
+            most_splats = max(min(most_splats, self._count(plan, plan.views)) * 2 // 3, 1)
         return plan, self._draw(request, plan, canvas, silent, in_parts=True)  # the pixels are too many, not the splats
 
     def _draw(self, request: FrameRequest, plan: Plan, canvas: Canvas, progress: Progress, in_parts: bool) -> int:
@@ -164,12 +163,8 @@ class Renderer:
 
         def draw_view(index: int, part: Canvas) -> int | None:
             nonlocal done
-            pages = plan.views[index]
-            whole = (0, 0, pages.view.camera.width, pages.view.camera.height)
-            if part.area != whole and not plan.thinning:  # a stride runs through the whole frame's cut
-                pages = VisiblePages(replace(pages.view, area=part.area))
             try:
-                count = self._draw_part(pages, plan, part, request.colour_by_level)
+                count = self._draw_part(plan.pages_for(index, part.area), plan, part, request.colour_by_level)
                 done += part.depth.size
                 progress("Rendering", min(done / canvas.depth.size, 1))
                 return count
@@ -183,9 +178,9 @@ class Renderer:
 
         if request.camera.model == "equirectangular":
             panorama.draw_panorama(request.camera, canvas, draw_view)
-        elif (count := draw_view(0, canvas)) is not None:
-            return count
-        return self._count(plan)
+            return self._count(plan, plan.views)
+        count = draw_view(0, canvas)
+        return self._count(plan, [plan.pages_for(0, canvas.area)]) if count is None else count
 
     def _draw_part(self, pages: VisiblePages, plan: Plan, part: Canvas, colour_by_level: bool) -> int:
         device, space = self._device, self._memory.space
@@ -206,11 +201,12 @@ class Renderer:
             device.download_into(depth, part.depth)
         return len(projected)
 
-    def _count(self, plan: Plan) -> int:
+    def _count(self, plan: Plan, views: Sequence[VisiblePages]) -> int:
+        self._release()
         return (
             plan.thinning.kept
             if plan.thinning
-            else sum(self._scheduler.count(pages, plan.threshold) for pages in plan.views)
+            else sum(self._scheduler.count(pages, plan.threshold) for pages in views)
         )
 
     def _release(self) -> None:
