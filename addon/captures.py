@@ -11,7 +11,7 @@ import numpy as np
 from bpy.types import Depsgraph, Mesh, Object
 
 from budgeted_gs.errors import BudgetedError
-from budgeted_gs.service.library import CropShape, Placement, Recipe, Rows
+from budgeted_gs.service.library import CropShape, Placement, Recipe, Rows, rows
 
 from .paths import capture_path
 
@@ -135,10 +135,6 @@ def placements(depsgraph: Depsgraph) -> list[Placed]:
             bounds = rows(obj.original.data.budgeted_gs.bounds)
             placed.append(Placed(_placement(obj, matrix, recipes[key]), key_of(owner.original), bounds))
     return sorted(placed, key=lambda one: (one.owner[0], one.placement.transform))
-
-
-def rows(matrix: Any) -> Rows:
-    return tuple(map(tuple, np.array(matrix, np.float64).tolist()))
 
 
 def _shown(depsgraph: Depsgraph) -> Iterator[tuple[Object, np.ndarray, Object]]:

@@ -213,6 +213,39 @@ class SceneSettings(PropertyGroup):
         options=set(),
     )
 
+    wanted_psnr: FloatProperty(
+        name="Quality (dB)",
+        description="How close to the full capture: 25 is a fair likeness, 30 is good, 38 is hard to tell apart",
+        default=30,
+        min=10,
+        max=60,
+        precision=1,
+        options=set(),
+    )
+    show_redundancy: BoolProperty(
+        name="Redundancy Map",
+        description="Color captures in the viewport by how many layers of splats overlap, from blue (1) to red (16)",
+        options=set(),
+        update=_changed,
+    )
+    dataset: StringProperty(
+        name="Photos",
+        description="A folder with photos and their COLMAP model or transforms.json",
+        subtype="DIR_PATH",
+        options=RELATIVE_PATH,
+    )
+    train_budget: StringProperty(
+        name="Budget", description="A splat count such as 500k, or auto to measure what the scene needs", default="500k"
+    )
+    train_sh_degree: IntProperty(
+        name="SH Degree",
+        description="How much color may change with the view: 0 is matte and small, 3 keeps reflections",
+        default=3,
+        min=0,
+        max=3,
+        options=set(),
+    )
+
 
 CLASSES = (CaptureData, ObjectSettings, Tier, SceneSettings)
 

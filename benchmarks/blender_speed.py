@@ -10,13 +10,18 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 from typing import Any
 
 from budgeted_gs.demo.city import City
 from budgeted_gs.formats.cameras import read_cameras, write_cameras
 from budgeted_gs.formats.ply import write_ply
+from budgeted_gs.progress import silent
+from budgeted_gs.service.backend import Backend
 from budgeted_gs.service.client import Worker
+from budgeted_gs.service.library import Placement, Recipe
+from budgeted_gs.service.previews import View, plain_camera
 
 ROOT = Path(__file__).resolve().parents[1]
 sys.path[:0] = [str(ROOT / "tools"), str(ROOT / "tests")]
@@ -30,6 +35,18 @@ _WINDOW = 1920, 1160  # leaves a maximised viewport 1080 pixels high, or a littl
 _ROUNDS = 3
 
 
+def first_frame(capture: Path, cameras: Path) -> float:
+    """With the tree and the kernels cached, as when a .blend is reopened."""
+    started, backend = time.perf_counter(), Backend(sys.executable)
+    renderer = {"rasterizer": "auto", "memory": None}
+    backend.wake(renderer)
+    placement = Placement(Recipe(str(capture)))
+    instance = placement.instance(backend.library.require(placement.recipe, silent))
+    backend.previews.draw_now(View(plain_camera(read_cameras(cameras)[0]), [instance], renderer, c=1.0), coarseness=2.0)
+    backend.close()
+    return time.perf_counter() - started
+
+
 def measure(capture: Path, cameras: Path, folder: Path) -> dict[str, Any]:
     program = debian.window_blender()
     if program is None:
@@ -37,12 +54,15 @@ def measure(capture: Path, cameras: Path, folder: Path) -> dict[str, Any]:
     os.environ["BUDGETED_GS_PYTHON"] = sys.executable
     Worker(sys.executable).call("compile_kernels")
     environment = install(program, str(build_extension.build()), folder)
+    os.environ["BUDGETED_GS_CACHE"] = environment["BUDGETED_GS_CACHE"]
     environment |= {"CAPTURE": str(capture), "CAMERAS": str(cameras), "FIGURES": str(folder / "figures.json")}
     steps = Path(__file__).with_name("blender_speed_steps.py")
     failures, log = run_in_window(program, environment, folder, steps, ["viewport"], _WINDOW, timeout=3600)
     if failures.get("viewport", log):
         sys.exit(failures.get("viewport", log))
     figures = json.loads((folder / "figures.json").read_text())
+
+    figures["Worker start to first frame, s"] = min(first_frame(capture, cameras) for _ in range(_ROUNDS))
 
     def output_of(*command: object) -> str:
         return subprocess.run([*map(str, command)], env=environment, capture_output=True, text=True, check=True).stdout

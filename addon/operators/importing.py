@@ -32,7 +32,7 @@ _DEMO_FRAMES = 120
 Surveys = dict[str, dict[str, Any]]
 
 
-def _surveyor(paths: list[str], method: str, *, build: bool) -> Callable[[Progress], Surveys]:
+def surveyor(paths: list[str], method: str, *, build: bool) -> Callable[[Progress], Surveys]:
     backend = session.backend()
 
     def work(progress: Progress) -> Surveys:
@@ -48,7 +48,7 @@ def _surveyor(paths: list[str], method: str, *, build: bool) -> Callable[[Progre
     return work
 
 
-def _add_captures(surveys: Surveys, method: str, placing: str, upright: bool) -> list[Object]:
+def add_captures(surveys: Surveys, method: str, placing: str, upright: bool) -> list[Object]:
     added: list[Object] = []
     for path, survey in surveys.items():
         anchor = _anchor(path, survey, added, placing)
@@ -143,8 +143,8 @@ class ImportCapture(Action):
         if self.interactive:
             framing.show_sidebar()
         options = self.method, self.placing, self.upright
-        work = _surveyor(paths, self.method, build=not self.interactive)
-        self.run("Importing", work, lambda surveys: _add_captures(surveys, *options))
+        work = surveyor(paths, self.method, build=not self.interactive)
+        self.run("Importing", work, lambda surveys: add_captures(surveys, *options))
 
 
 class AddDemoCity(Action):
@@ -163,10 +163,10 @@ class AddDemoCity(Action):
     def act(self, context: Context) -> None:
         default = session.installation().folder.with_name(f"demo-city-{self.splats}.ply")
         city = {"path": absolute(self.filepath or str(default)), "splats": self.splats, "frames": self.frames}
-        worker, survey = session.backend().errands, _surveyor([city["path"]], "merge", build=not self.interactive)
+        worker, survey = session.backend().errands, surveyor([city["path"]], "merge", build=not self.interactive)
 
         def then(result: tuple[list[Any], Surveys]) -> None:
-            (capture,) = _add_captures(result[1], "merge", "SEPARATE", True)
+            (capture,) = add_captures(result[1], "merge", "SEPARATE", True)
             camera_paths.add_path(result[0], capture, "Flight")
 
         self.run(
@@ -214,7 +214,7 @@ def _point_at(operator: CaptureAction, path: str) -> None:
         captures.describe(mesh, path, surveys[path])
         mesh.transform(applied)
 
-    operator.run("Reading", _surveyor([path], method, build=not operator.interactive), then)
+    operator.run("Reading", surveyor([path], method, build=not operator.interactive), then)
 
 
 class DropHandler(bpy.types.FileHandler):

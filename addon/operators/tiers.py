@@ -10,6 +10,7 @@ from bpy.types import Context, Object
 
 from budgeted_gs.errors import BudgetedError
 from budgeted_gs.progress import Progress
+from budgeted_gs.service.library import Placement
 from budgeted_gs.service.previews import plain_camera
 
 from .. import cameras, captures, session, settings
@@ -34,6 +35,12 @@ def chosen_views(context: Context, capture: Object) -> list[dict[str, Any]] | st
             raise BudgetedError("Select the cameras to take views from, then the capture")
         return [_view(context, camera, capture) for camera in selected]
     return _path_views(context, capture) if scene.budgeted_gs.views == "PATH" else []
+
+
+def up_direction(placement: Placement) -> list[float]:
+    """The world's up, in the capture's coordinates."""
+    up = np.linalg.pinv(np.array(placement.transform)[:3, :3])[:, 2]
+    return list(up / max(float(np.linalg.norm(up)), 1e-30))
 
 
 def _view(context: Context, camera: Object, capture: Object) -> dict[str, Any]:
@@ -88,13 +95,12 @@ class ExportTiers(FileChooser, CaptureAction):
         if not budgets or not self.directory:
             raise BudgetedError("Add a budget to the list first" if not budgets else "Choose a folder for the tiers")
         placement = captures.placement_of(capture, context.evaluated_depsgraph_get())
-        up = np.linalg.pinv(np.array(placement.transform)[:3, :3])[:, 2]
         arguments = {
             "budgets": budgets,
             "directory": absolute(self.directory),
             "name": bpy.path.clean_name(capture.name),
             "views": chosen_views(context, capture),
-            "up": (up / max(float(np.linalg.norm(up)), 1e-30)).tolist(),
+            "up": up_direction(placement),
             "transform": placement.transform if panel.bake_transform else None,
             "colour_matrix": placement.colour_matrix,
             "preset": self.quality if self.properties.is_property_set("quality") else panel.quality,

@@ -22,8 +22,7 @@ class Capture(CaptureSidebar):
         path, backend = capture_path(mesh), session.state.backend
         job = backend.library.known(Recipe(path, mesh.budgeted_gs.method)) if backend else None
         row = layout.row(align=True)
-        count = f", {job.result['splats']:,} splats" if job and job.succeeded else ""
-        row.label(text=f"{Path(path).name}{count}", translate=False)
+        row.label(text=Path(path).name, translate=False)
         row.operator("budgeted_gs.relink", text="", icon="FILEBROWSER")
         row.operator("budgeted_gs.reload", text="", icon="FILE_REFRESH")
         if job and job.error:
@@ -34,8 +33,10 @@ class Capture(CaptureSidebar):
                 box.operator("budgeted_gs.reload", text="Try Again")
             else:
                 box.operator("budgeted_gs.relink")
-        for note in job.result["notes"] if job and job.succeeded else ():
-            widgets.paragraph(layout, context, note, "INFO")
+        elif job and job.succeeded:
+            layout.label(text=f"{job.result['splats']:,} splats")
+            for note in job.result["notes"]:
+                widgets.paragraph(layout, context, note, "INFO")
 
 
 class Align(CaptureSidebar):

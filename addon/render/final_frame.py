@@ -34,10 +34,14 @@ def exact_instances(placed: list[captures.Placed], progress: Progress) -> list[d
 
 
 def render(engine: RenderEngine, depsgraph: Depsgraph) -> None:
+    stages = {"Starting", "Rendering"}
+
     def progress(stage: str, done: float) -> None:
         if engine.test_break():
             raise CancelledError
-        engine.update_stats("", stage)
+        if stage not in stages:  # a farm's log gets a line for each of these
+            stages.add(stage)
+            engine.update_stats("", stage)
         engine.update_progress(done)
 
     try:

@@ -102,6 +102,9 @@ def _fill(scene: Scene, placed: list[captures.Placed], cuts: list[Any], depsgrap
         obj.parent = owner
         obj.matrix_parent_inverse = Matrix(np.linalg.pinv(owner_to_world) @ one.placement.transform)
         _set_points(obj.data, attributes)
+        for area in () if depsgraph else session.areas("VIEW_3D"):
+            if area.spaces.active.local_view:
+                obj.local_view_set(area.spaces.active, owner.local_view_get(area.spaces.active))
     for obj in spare:
         _set_points(obj.data, {"position": np.empty((0, 3), np.float32)})
 

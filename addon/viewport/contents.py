@@ -1,9 +1,9 @@
 """Which captures a viewport shows, worked out once for each change to the scene."""
 
+from dataclasses import replace
 from typing import Any
 
 import bpy
-import numpy as np
 
 from budgeted_gs.service.library import Placement, Recipe
 
@@ -18,7 +18,7 @@ _cleaned: set[Recipe] = set()
 def in_view_layer(depsgraph: bpy.types.Depsgraph) -> list[captures.Placed]:
     key = depsgraph.as_pointer()
     if key not in _placed:
-        _placed[key] = [_with_previewed_tier(one) for one in captures.placements(depsgraph)]
+        _placed[key] = [_as_previewed(one, depsgraph.scene) for one in captures.placements(depsgraph)]
         _notice_edits()
     return _placed[key]
 
@@ -38,14 +38,17 @@ def refresh(*_: Any) -> None:
     _placed.clear()
 
 
-def _with_previewed_tier(one: captures.Placed) -> captures.Placed:
+def _as_previewed(one: captures.Placed, scene: bpy.types.Scene) -> captures.Placed:
+    """The viewport can show the redundancy map or an exported tier in a capture's place."""
+    if scene.budgeted_gs.show_redundancy:
+        recipe = replace(one.placement.recipe, as_heat_map=True)
+        return one._replace(placement=Placement(recipe, one.placement.transform))
     path = one.placement.recipe.path
     if path not in session.state.previewed_tiers:
         return one
-    transform = captures.rows(np.eye(4)) if session.state.exports[path]["baked"] else one.placement.transform
-    return one._replace(
-        placement=Placement(Recipe(session.state.previewed_tiers[path]), transform, captures.rows(np.eye(3)))
-    )
+    tier = Recipe(session.state.previewed_tiers[path])
+    is_baked = session.state.exports[path]["baked"]
+    return one._replace(placement=Placement(tier) if is_baked else Placement(tier, one.placement.transform))
 
 
 def _notice_edits() -> None:

@@ -77,7 +77,7 @@ def show_sketch(context: bpy.types.Context, sketch: dict[str, Any], placement: P
     spacing = np.linalg.norm(transform[:3, :3] @ np.ptp(sketch["bounds"], axis=0)) / np.sqrt(len(sketch["points"]) + 1)
     shader.bind()
     shader.uniform_float("capture_to_clip", Matrix(_world_to_clip(context) @ transform))
-    shader.uniform_float("pixels", 0.9 * spacing * context.region_data.window_matrix[0][0] * context.region.width / 2)
+    shader.uniform_float("pixels", 1.1 * spacing * context.region_data.window_matrix[0][0] * context.region.width / 2)
     gpu.state.program_point_size_set(True)
     with _drawing("LESS_EQUAL"):
         sketch["batch"].draw(shader)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from itertools import compress
 from typing import Any
 
 import bpy
@@ -29,33 +30,38 @@ def viewport_key(context: bpy.types.Context) -> int:
 
 
 def draw(context: bpy.types.Context, depsgraph: bpy.types.Depsgraph, backdrop: Sequence[float] | None = None) -> None:
-    viewport = viewport_key(context)
+    viewport, is_native = viewport_key(context), native.in_use(context.scene) and backdrop is None
     placed = contents.in_viewport(context, depsgraph)
-    if not placed or session.backend_python() is None:
+    if not (placed or is_native) or session.backend_python() is None:
         _forget(viewport)
         return
+    instances = _instances(context, placed)
+    drawn, view = list(compress(placed, instances)), _view(context, list(filter(None, instances)))
+    if is_native or not drawn:
+        _forget(viewport)
+    if is_native:
+        native.follow(viewport, view, drawn)
+    elif drawn:
+        picture = _shown[viewport] = session.backend().previews.want(viewport, view)
+        session.start_timer(_watch_for_pictures)
+        if picture:
+            display.show_picture(context, viewport, picture, view, backdrop)
+        else:
+            drawn = []
+    _show_sketches(context, placed, drawn)
+
+
+def _instances(context: bpy.types.Context, placed: list[captures.Placed]) -> list[dict[str, Any] | None]:
+    """None for each capture whose tree is not ready. Asking for it starts the work."""
     backend = session.backend()
     if _is_due("file check", _FILE_CHECK_SECONDS):
         backend.library.notice_changes()
     instances = [backend.library.live_instance(one.placement) for one in placed]
-    ready = [one for one, instance in zip(placed, instances, strict=True) if instance]
-    if len(ready) < len(placed) and backend.library.running:
+    if None in instances and (building := backend.library.running):
         backend.wake(settings.renderer(context.scene))
+        session.state.were_building.update(building)
         session.watch()
-    picture = None
-    if ready:
-        view = _view(context, [instance for instance in instances if instance])
-        if native.in_use(context.scene) and backdrop is None:
-            _forget(viewport)
-            native.follow(viewport, view, ready)
-        else:
-            picture = _shown[viewport] = backend.previews.want(viewport, view)
-            session.start_timer(_watch_for_pictures)
-        if picture:
-            display.show_picture(context, viewport, picture, view, backdrop)
-    else:
-        _forget(viewport)
-    _show_sketches(context, placed, ready if picture or native.in_use(context.scene) else [])
+    return instances
 
 
 def _view(context: bpy.types.Context, instances: list[dict[str, Any]]) -> View:

@@ -5,7 +5,7 @@ import pytest
 
 from budgeted_gs.errors import BudgetedError, CancelledError
 from budgeted_gs.progress import silent
-from budgeted_gs.service import install
+from budgeted_gs.service import install, toolchain
 
 
 def write_wheel(folder, name, requires=""):
@@ -40,7 +40,7 @@ def put_on_path(folder, monkeypatch, **programs):
     ],
 )
 def test_the_cupy_build_fits_the_driver(gpus, extra):
-    assert install.cuda_extra(gpus) == extra
+    assert toolchain.cuda_extra(gpus) == extra
 
 
 def test_a_failed_set_up_can_be_retried_and_an_update_is_noticed(tmp_path, monkeypatch):
@@ -75,7 +75,7 @@ def test_cancelling_ends_the_program():
 def test_the_missing_parts_of_the_cuda_toolchain_are_named(tmp_path, monkeypatch):
     put_on_path(tmp_path, monkeypatch, nvidia_smi="580.65.06, 9.0")
     with pytest.raises(BudgetedError, match=r"without nvcc .* and a C\+\+ compiler"):
-        install.check_cuda_toolchain()
+        toolchain.torch_build()
 
 
 def test_torch_is_chosen_to_match_the_toolkit(tmp_path, monkeypatch):
@@ -84,3 +84,14 @@ def test_torch_is_chosen_to_match_the_toolkit(tmp_path, monkeypatch):
     monkeypatch.setattr(install, "run", lambda command, *rest: commands.append(" ".join(command)))
     install.Installation(tmp_path, tmp_path / "backend.whl").install_gsplat(silent)
     assert commands[0].endswith("cu126") and "backend.whl[gsplat]" in commands[1] and "import _C" in commands[2]
+
+
+def test_torch_is_told_where_a_linked_nvcc_really_lives(tmp_path, monkeypatch):
+    toolkit = tmp_path / "cuda-13" / "bin"
+    toolkit.mkdir(parents=True)
+    put_on_path(toolkit, monkeypatch, nvcc="")
+    (tmp_path / "nvcc").symlink_to(toolkit / "nvcc")
+    monkeypatch.setenv("PATH", str(tmp_path))
+    for name in ("CUDA_HOME", "CUDA_PATH"):
+        monkeypatch.delenv(name, raising=False)
+    assert toolchain.environment_for(sys.executable)["CUDA_HOME"] == str(toolkit.parent)

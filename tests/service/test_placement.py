@@ -34,8 +34,8 @@ def test_up_is_found_however_a_city_is_turned(town, axis, degrees):
     assert guess_up(splats) @ up > np.cos(np.radians(1))
 
 
-def test_floaters_do_not_stretch_the_body(town):
-    floaters = np.random.default_rng(0).normal(0, 1e8, (300, 3))
+@pytest.mark.parametrize("floaters", [np.random.default_rng(0).normal(0, 1e8, (300, 3)), np.ones((4_000_000, 3))])
+def test_floaters_and_heaps_do_not_change_the_body(town, floaters):
     clean = body_bounds(town.positions)
     assert np.abs(body_bounds(np.vstack([town.positions, floaters])) - clean).max() < 0.01 * np.ptp(clean, axis=0).max()
 

@@ -28,9 +28,7 @@ def until(condition, seconds=300):
 
 def view_of(backend, city, frame=0, size=(160, 90), **options):
     recipe = Recipe(str(city))
-    instance = Placement(recipe, np.eye(4).tolist(), np.eye(3).tolist()).instance(
-        backend.library.require(recipe, silent)
-    )
+    instance = Placement(recipe).instance(backend.library.require(recipe, silent))
     camera = City(40_000).camera_path(10, *size)[frame % 10]
     return View(plain_camera(camera), [instance], {"rasterizer": "cpu", "memory": None}, c=1.0, **options)
 
@@ -109,6 +107,23 @@ def test_a_stopped_build_leaves_no_tree_and_can_be_run_again(backend, big_city, 
     assert backend.building.call("cache_size")["bytes"] == 0
     assert Path(backend.library.require(Recipe(str(big_city)), silent)).exists()
     backend.library.forget_all()
+
+
+def test_a_killed_export_leaves_only_whole_files_and_can_be_run_again(backend, city, tmp_path):
+    def export(progress):
+        tree = backend.library.require(Recipe(str(city)), silent)
+        fixed = {"sources": [], "views": [], "transform": None, "colour_matrix": np.eye(3), "preset": "quick"}
+        arguments = {"budgets": ["50%", "10%"], "directory": str(tmp_path), "overwrite": True, "report": False}
+        return backend.exporting.call("export_tiers", progress, tree=tree, **fixed, **arguments)
+
+    job = Job("Exporting", export)
+    until(lambda: job.done > 0)
+    psutil.Process(backend.exporting.pid).kill()
+    with pytest.raises(WorkerStoppedError, match="killed"):
+        job.wait()
+    survivors = {path: path.stat().st_size for path in tmp_path.glob("*.ply")}
+    whole = {Path(tier["path"]): tier["bytes"] for tier in export(silent)["tiers"]}
+    assert len(whole) == 2 and survivors.items() <= whole.items()
 
 
 def test_frames_flow_while_a_tree_builds(backend, city, big_city):

@@ -19,10 +19,16 @@ def rotation_matrices(wxyz: np.ndarray) -> np.ndarray:
 
 def body_bounds(positions: np.ndarray) -> np.ndarray:
     """(2, 3): the box around a capture's bulk, whatever floats far from it."""
+    positions = positions[_distinct(positions)]
     low, high = np.percentile(positions, [2, 98], axis=0)
     margin = 0.15 * (high - low).max()
     near = positions[within(positions, np.array([low - margin, high + margin]))]
     return np.percentile(near, [0.1, 99.9], axis=0) if len(near) else np.array([low, high])
+
+
+def _distinct(positions: np.ndarray) -> np.ndarray:
+    """Rows with distinct positions, so that a heap of splats on one point counts once."""
+    return np.unique(positions @ np.array([1.0, np.e, np.pi]), return_index=True)[1]
 
 
 def within(positions: np.ndarray, bounds: np.ndarray) -> np.ndarray:
@@ -31,6 +37,7 @@ def within(positions: np.ndarray, bounds: np.ndarray) -> np.ndarray:
 
 def guess_up(splats: Splats) -> np.ndarray:
     """The direction that most flat splats face, signed so that the ground is at the bottom."""
+    splats = splats[_distinct(splats.positions)]
     body = splats[within(splats.positions, body_bounds(splats.positions))]
     if len(body) < 100:
         return np.diag(_USUAL_SIGNS)[1]

@@ -16,10 +16,10 @@ from budgeted_gs.errors import BudgetedError, DamagedTreeError
 from budgeted_gs.progress import Progress, silent
 from budgeted_gs.service.protocol import Channel, Message, ProtocolError
 from budgeted_gs.service.shared_memory import SharedMemory
+from budgeted_gs.service.toolchain import NO_CONSOLE, environment_for
 
 POLL_SECONDS = 0.05
 _SECONDS_TO_CANCEL = 2.0
-NO_CONSOLE: int = getattr(subprocess, "CREATE_NO_WINDOW", 0)
 
 
 class WorkerStoppedError(BudgetedError):
@@ -106,6 +106,7 @@ class _Process:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=self._log,
+                env=environment_for(python),
                 pass_fds=shared.inherited,
                 creationflags=NO_CONSOLE | (getattr(subprocess, "BELOW_NORMAL_PRIORITY_CLASS", 0) * low_priority),
             )

@@ -2,10 +2,7 @@
 
 import hashlib
 import json
-import os
 import queue
-import re
-import shutil
 import subprocess
 import sys
 import threading
@@ -15,9 +12,8 @@ from pathlib import Path
 
 from budgeted_gs.errors import BudgetedError
 from budgeted_gs.progress import Progress, span
-from budgeted_gs.service.client import NO_CONSOLE, POLL_SECONDS, Worker
-
-_TORCH_BUILDS = {12: "cu126", 13: "cu130"}
+from budgeted_gs.service.client import POLL_SECONDS, Worker
+from budgeted_gs.service.toolchain import NO_CONSOLE, cuda_extra, describe_gpus, environment_for, torch_build
 
 
 @dataclass(frozen=True)
@@ -44,6 +40,8 @@ class Installation:
             run(create, "Creating the environment", span(progress, 0.0, 0.1))
         self._pip(["--force-reinstall", "--no-deps", str(self.wheel)], "Installing the backend", progress, 0.1, 0.15)
         extra = cuda_extra(describe_gpus())
+        if extra and self.bundle:
+            extra = "cuda12"  # a bundle holds the one build that every supported driver runs
         self._pip([f"{self.wheel}[{extra}]" if extra else str(self.wheel)], "Installing packages", progress, 0.15, 0.5)
         worker = Worker(str(self.python))
         try:
@@ -53,14 +51,13 @@ class Installation:
         self._receipt_path.write_text(json.dumps({"wheel": self._wheel_digest(), "made_by": sys.executable}))
 
     def install_gsplat(self, progress: Progress) -> None:
-        build = _TORCH_BUILDS[check_cuda_toolchain()]
+        build = torch_build()
         pip = [str(self.python), "-I", "-m", "pip", "install", "--no-input"]
         torch = [*pip, "torch", "--index-url", f"https://download.pytorch.org/whl/{build}"]
         run(torch, "Installing torch", span(progress, 0.0, 0.4))
-        run([*pip, f"{self.wheel}[gsplat]", "setuptools"], "Installing gsplat", span(progress, 0.4, 0.5))
+        run([*pip, f"{self.wheel}[gsplat]", "packaging", "setuptools"], "Installing gsplat", span(progress, 0.4, 0.5))
         compile_it = [str(self.python), "-I", "-c", "from gsplat.cuda._backend import _C; assert _C, 'no CUDA toolkit'"]
-        path = os.pathsep.join([str(self.python.parent), os.environ.get("PATH", "")])  # torch looks for ninja there
-        run(compile_it, "Building gsplat, which takes minutes", span(progress, 0.5, 1.0), {**os.environ, "PATH": path})
+        run(compile_it, "Building gsplat, which takes minutes", span(progress, 0.5, 1.0))
 
     def _pip(self, arguments: list[str], stage: str, progress: Progress, start: float, stop: float) -> None:
         source = ["--no-index", "--find-links", str(self.bundle)] if self.bundle else []
@@ -85,38 +82,8 @@ class Installation:
         return hashlib.sha256(self.wheel.read_bytes()).hexdigest()
 
 
-def describe_gpus() -> str:
-    """A line of `driver version, compute capability` for each NVIDIA GPU."""
-    return _output_of(["nvidia-smi", "--query-gpu=driver_version,compute_cap", "--format=csv,noheader"])
-
-
-def cuda_extra(gpus: str) -> str | None:
-    """CUDA 13 needs driver 580 and dropped the GPUs before Turing (7.5). CUDA 12 needs driver 525."""
-    first = re.match(r"(\d+)[\d.]*, *(\d+\.\d+)", gpus)
-    if not first or int(first[1]) < 525:
-        return None
-    return "cuda13" if int(first[1]) >= 580 and float(first[2]) >= 7.5 else "cuda12"
-
-
-def check_cuda_toolchain() -> int:
-    """Returns the CUDA toolkit's major version, or names each part that building gsplat lacks."""
-    home = os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH") or "/usr/local/cuda"
-    nvcc = shutil.which("nvcc", path=os.pathsep.join([str(Path(home, "bin")), os.environ.get("PATH", "")]))
-    release = re.search(r"release (\d+)\.", _output_of([nvcc, "--version"])) if nvcc else None
-    version = int(release[1]) if release else 0
-    compiler, advice = ("cl", "Visual Studio's cl.exe on PATH") if sys.platform == "win32" else ("c++", "g++")
-    needs = {
-        "an NVIDIA GPU with driver 525 or later": cuda_extra(describe_gpus()),
-        "nvcc from CUDA Toolkit 12 or 13": version in _TORCH_BUILDS,
-        f"a C++ compiler ({advice})": shutil.which(compiler),
-    }
-    if missing := [need for need, found in needs.items() if not found]:
-        raise BudgetedError(f"gsplat cannot be built without {' and '.join(missing)}")
-    return version
-
-
-def run(command: list[str], stage: str, progress: Progress, environment: dict[str, str] | None = None) -> None:
-    """Runs a program to its end. It cannot say how far it is, so each line that it prints moves the bar a little."""
+def run(command: list[str], stage: str, progress: Progress) -> None:
+    """Runs a Python to its end. It cannot say how far it is, so each line that it prints moves the bar a little."""
     lines: queue.SimpleQueue[str | None] = queue.SimpleQueue()
     last_lines: deque[str] = deque(maxlen=30)
     with subprocess.Popen(
@@ -126,7 +93,7 @@ def run(command: list[str], stage: str, progress: Progress, environment: dict[st
         stderr=subprocess.STDOUT,
         text=True,
         errors="replace",
-        env=environment,
+        env=environment_for(command[0]),
         creationflags=NO_CONSOLE,
     ) as process:
 
@@ -156,11 +123,4 @@ def _next_line(lines: "queue.SimpleQueue[str | None]") -> str | None:
     try:
         return lines.get(timeout=POLL_SECONDS)
     except queue.Empty:
-        return ""
-
-
-def _output_of(command: list[str]) -> str:
-    try:
-        return subprocess.run(command, capture_output=True, text=True, timeout=20, creationflags=NO_CONSOLE).stdout
-    except (OSError, subprocess.TimeoutExpired):
         return ""

@@ -1,9 +1,11 @@
 """Which tree draws each capture: building trees, and cleaned copies of them, as they are needed."""
 
 import threading
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from budgeted_gs.errors import FileError
 from budgeted_gs.progress import Progress
@@ -12,6 +14,13 @@ from budgeted_gs.service.jobs import Job
 
 Rows = tuple[tuple[float, ...], ...]
 """A matrix that can be compared and hashed."""
+
+
+def rows(matrix: Any) -> Rows:
+    return tuple(map(tuple, np.array(matrix, np.float64).tolist()))
+
+
+_IN_PLACE, _AS_CAPTURED = rows(np.eye(4)), rows(np.eye(3))
 
 
 @dataclass(frozen=True)
@@ -29,10 +38,11 @@ class Recipe:
     method: str = "merge"
     crops: tuple[CropShape, ...] = ()
     floater_strength: float = 0.0
+    as_heat_map: bool = False
 
     @property
     def uncleaned(self) -> "Recipe":
-        return replace(self, crops=(), floater_strength=0.0)
+        return Recipe(self.path, self.method)
 
 
 @dataclass(frozen=True)
@@ -40,8 +50,8 @@ class Placement:
     """A capture in a scene."""
 
     recipe: Recipe
-    transform: Rows
-    colour_matrix: Rows
+    transform: Rows = _IN_PLACE
+    colour_matrix: Rows = _AS_CAPTURED
 
     def instance(self, tree: str, live_crops: tuple[CropShape, ...] = ()) -> dict[str, Any]:
         """As the worker's drawing operations take it."""
@@ -78,6 +88,7 @@ class Library:
             if recipe not in self._jobs:
                 self._stamps.setdefault(recipe.path, _stamp(recipe.path))
                 verb = "Preparing" if recipe == recipe.uncleaned else "Cleaning up"
+                verb = "Mapping" if recipe.as_heat_map else verb
                 self._jobs[recipe] = Job(f"{verb} {Path(recipe.path).name}", load)
             return self._jobs[recipe]
 

@@ -63,6 +63,7 @@ def test_each_rendered_frame_gets_its_own_cut_coarser_outside_the_frame(tmp_path
 
 
 def test_a_mirror_reflects_what_is_behind_the_camera(tmp_path, scene):
+    ops.set_native_mode()  # before there is a capture, so that the render itself must add the cloud
     kit.add_sheet(tmp_path / "ceiling.ply", RED, z=6)
     kit.add_camera((0, 0, 5))
     material = kit.add_glowing_square((0, 0, 0), 3, GREEN).data.materials[0]
@@ -70,7 +71,6 @@ def test_a_mirror_reflects_what_is_behind_the_camera(tmp_path, scene):
     gloss.inputs["Roughness"].default_value = 0
     material.node_tree.links.new(gloss.outputs[0], material.node_tree.nodes["Material Output"].inputs["Surface"])
     scene.render.engine = "CYCLES"
-    ops.set_native_mode()
     red, green, _ = kit.render()[55:65, 75:85, :3].mean(axis=(0, 1))
     assert red > 0.5 and green < 0.05
 
@@ -90,3 +90,13 @@ def test_the_timer_follows_a_view_and_saving_leaves_the_splats_out(city, scene, 
         assert budget / 2 < len(positions()) <= budget
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "shot.blend"), compress=False)
     assert (tmp_path / "shot.blend").stat().st_size < 1_000_000
+
+
+def test_the_cloud_empties_when_its_capture_goes(tmp_path, scene):
+    capture = kit.add_sheet(tmp_path / "sheet.ply")
+    kit.add_camera()
+    scene.render.engine = "CYCLES"
+    ops.set_native_mode()
+    assert len(positions())
+    capture.hide_render = True
+    assert not kit.render()[..., :3].any()

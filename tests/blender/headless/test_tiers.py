@@ -1,3 +1,6 @@
+import json
+from pathlib import Path
+
 import bpy
 import numpy as np
 import pytest
@@ -24,7 +27,7 @@ def test_each_budget_in_the_list_gives_a_file_within_it(capture, scene, tmp_path
     ops.add_tier()
     scene.budgeted_gs.tiers[-1].kind, scene.budgeted_gs.c, scene.budgeted_gs.views = "PATH", 50, "PATH"
     tiers = export(capture, tmp_path, write_report=True)
-    counts = [int(open(tier["path"], "rb").read(900).split(b"element vertex ")[1].split()[0]) for tier in tiers]  # noqa: PTH123, SIM115
+    counts = [int(Path(tier["path"]).read_bytes().split(b"element vertex ")[1].split()[0]) for tier in tiers]
     assert counts == [tier["splats"] for tier in tiers]
     assert all(0.95 * budget < count <= budget for count, budget in zip(counts, (10_000, 4000, 3000), strict=False))
     assert 0 < counts[3] < 40_000
@@ -59,3 +62,37 @@ def test_a_bad_budget_is_named(capture, tmp_path):
     with pytest.raises(RuntimeError, match="lots"):
         export(capture, tmp_path, budgets="lots")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_suggested_budget_becomes_a_tier_that_reaches_the_quality(capture, scene, tmp_path):
+    scene.budgeted_gs.wanted_psnr, scene.budgeted_gs.views = 27, "PATH"
+    scene.budgeted_gs.tiers.clear()
+    ops.suggest_budget()
+    (tier,) = export(capture, tmp_path, write_report=True)
+    assert tier["splats"] < 36_000 and 26.5 < tier["psnr"] < 29
+
+
+def test_training_imports_its_result(capture, scene, tmp_path):
+    scene.frame_end, scene.render.resolution_x, scene.render.resolution_y = 10, 96, 64
+    ops.add_orbit()
+    frames = []
+    for frame in range(1, 11):
+        scene.frame_set(frame)
+        scene.render.filepath = f"{tmp_path}/{frame}.png"
+        bpy.ops.render.render(write_still=True)
+        frames.append({"file_path": f"{frame}.png", "transform_matrix": np.array(scene.camera.matrix_world).tolist()})
+    (tmp_path / "transforms.json").write_text(
+        json.dumps({"camera_angle_x": scene.camera.data.angle_x, "frames": frames})
+    )
+    scene.budgeted_gs.dataset, scene.budgeted_gs.train_budget, scene.budgeted_gs.train_sh_degree = (
+        str(tmp_path),
+        "2k",
+        0,
+    )
+    ops.train(filepath=str(tmp_path / "trained"), steps=300)
+    trained = kit.module("session").state.trained
+    assert bpy.context.object.data.budgeted_gs_path == trained["path"] == str(tmp_path / "trained.ply")
+    assert trained["splats"] <= 2000
+    capture.hide_render, bpy.context.object.rotation_euler = True, (0, 0, 0)
+    photo = kit.read_image(tmp_path / "10.png")
+    assert kit.psnr(kit.render("PNG"), photo) > kit.psnr(np.zeros_like(photo), photo) + 3

@@ -96,6 +96,13 @@ def tiers_export_in_the_background_and_can_be_previewed(screen):
     screen.save("tiers")
     assert 0 < screen.picture.status["splats"] <= 4000
 
+    before, plain = screen.picture.view.instances, screen.viewport()
+    bpy.context.scene.budgeted_gs.show_redundancy = True
+    yield from screen.until(lambda: screen.picture.view.instances != before and session.running_jobs())
+    yield from screen.settled()
+    screen.save("redundancy")
+    assert kit.psnr(screen.viewport(), plain) < 22
+
 
 def every_view_lines_up_with_blender(screen):
     with screen.context():

@@ -1,5 +1,6 @@
-"""Exporting tiers."""
+"""The long jobs that fit splats to pictures: exporting tiers, measuring the capacity floor, and training."""
 
+import tempfile
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -42,6 +43,22 @@ def export_tiers(
             for one in budgets
         ]
         return export.export_tiers(opened, wanted, Path(directory), chosen, progress=progress).as_json()
+
+
+def suggest_budget(tree: str, views: list[Plain] | str, psnr: float, progress: Progress, **options: Any) -> Plain:
+    from budgeted_gs.train.floor import capture_floor
+
+    with Tree(Path(tree)) as opened, tempfile.TemporaryDirectory() as scratch:
+        chosen = export.ExportOptions(preset="quick", cameras=_cameras(views, opened), **options)
+        floor = capture_floor(opened, chosen, Path(scratch), progress=progress)
+    return {**floor.as_json(), "budget": floor.budget_for(psnr)}
+
+
+def train(dataset: str, budget: int | None, output: str, progress: Progress, **options: Any) -> Plain:
+    from budgeted_gs.train import training
+
+    chosen = training.TrainOptions(**options)
+    return training.train(Path(dataset), budget, Path(output), chosen, progress=progress).as_json()
 
 
 def _cameras(views: list[Plain] | str, tree: Tree) -> list[Camera]:

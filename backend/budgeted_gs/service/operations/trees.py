@@ -1,6 +1,7 @@
 """Building trees, and looking after their cache. Finding a cached tree does not wait for Numba to load."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -20,21 +21,30 @@ def crop_shapes(crops: Sequence[dict[str, Any]]) -> list[Crop]:
 
 
 def load(
-    path: str, method: Any, crops: Sequence[dict[str, Any]], floater_strength: float, progress: Progress
+    path: str,
+    progress: Progress,
+    method: Any = "merge",
+    crops: Sequence[dict[str, Any]] = (),
+    floater_strength: float = 0.0,
+    as_heat_map: bool = False,
 ) -> dict[str, Any]:
-    with load_tree(Path(path), method=method, progress=progress) as whole:
-        if not crops and not floater_strength:
-            return _describe(whole)
-        from budgeted_gs.tree.cleanup import NothingLeftError, cleaned_tree
+    with ExitStack() as opened:
+        tree = opened.enter_context(load_tree(Path(path), method=method, progress=progress))
+        if crops or floater_strength:
+            from budgeted_gs.tree.cleanup import NothingLeftError, cleaned_tree
 
-        try:
-            cleaned = cleaned_tree(
-                whole, crops=crop_shapes(crops), floater_strength=floater_strength, progress=progress
-            )
-        except NothingLeftError:
-            return {**_describe(whole), "splats": 0}
-        with cleaned:
-            return _describe(cleaned)
+            try:
+                tree = cleaned_tree(
+                    tree, crops=crop_shapes(crops), floater_strength=floater_strength, progress=progress
+                )
+            except NothingLeftError:
+                return {"tree": str(tree.path), "splats": 0, "notes": []}
+            opened.enter_context(tree)
+        if as_heat_map:
+            from budgeted_gs.train.heat_map import theta_tree
+
+            tree = opened.enter_context(theta_tree(tree, progress=progress))
+        return {"tree": str(tree.path), "splats": tree.info.splats, "notes": list(tree.notes)}
 
 
 def proxy(tree: str, resolution: int, progress: Progress) -> dict[str, Any]:
@@ -58,7 +68,3 @@ def clear_cache(progress: Progress) -> dict[str, Any]:
 
 def _cached_trees() -> list[Path]:
     return list(cache_dir().glob("*.factree"))
-
-
-def _describe(tree: Tree) -> dict[str, Any]:
-    return {"tree": str(tree.path), "splats": tree.info.splats, "notes": list(tree.notes)}

@@ -1,0 +1,96 @@
+"""How many splats a scene needs, and training a capture of that size from photos."""
+
+from pathlib import Path
+from typing import Any
+
+import bpy
+from bpy.props import BoolProperty, IntProperty, StringProperty
+from bpy.types import Context
+
+from budgeted_gs.budget import parse_count
+from budgeted_gs.errors import BudgetedError
+from budgeted_gs.progress import Progress, span
+
+from .. import captures, session, settings
+from ..paths import absolute
+from . import importing
+from .base import Action, CaptureAction
+from .tiers import chosen_views, up_direction
+
+
+class SuggestBudget(CaptureAction):
+    """Measure how the picture improves with the splat count, and add the smallest budget that reaches the quality"""
+
+    bl_idname = "budgeted_gs.suggest_budget"
+    bl_label = "Suggest Budget"
+    bl_options = {"UNDO"}
+
+    def act(self, context: Context) -> None:
+        placement = captures.placement_of(self.capture, context.evaluated_depsgraph_get())
+        backend, psnr = session.backend(), context.scene.budgeted_gs.wanted_psnr
+        arguments = {"views": chosen_views(context, self.capture), "up": up_direction(placement), "psnr": psnr}
+        arguments |= settings.renderer(context.scene)
+
+        def work(progress: Progress) -> Any:
+            tree = backend.library.require(placement.recipe, progress)
+            return backend.exporting.call("suggest_budget", progress, tree=tree, **arguments)
+
+        def add_tier(floor: dict[str, Any]) -> None:
+            session.state.floors[placement.recipe.path] = {**floor, "psnr": psnr}
+            if floor["budget"]:
+                bpy.ops.budgeted_gs.add_tier(budget=str(floor["budget"]))
+
+        self.run(f"Measuring {self.capture.name}", work, add_tier)
+
+
+class Train(Action):
+    """Train a capture from the photos, within the budget, and import it. After Cancel, the same run resumes"""
+
+    bl_idname = "budgeted_gs.train"
+    bl_label = "Train"
+    bl_options = {"UNDO"}
+
+    filepath: StringProperty(description="The PLY to write", subtype="FILE_PATH", options={"HIDDEN", "SKIP_SAVE"})
+    filter_glob: StringProperty(default="*.ply", options={"HIDDEN"})
+    steps: IntProperty(name="Steps", description="0 trains until the picture stops improving", min=0)
+    overwrite: BoolProperty(name="Replace Existing File", options={"SKIP_SAVE"})
+
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        cls.poll_message_set("Choose the photos first")
+        return bool(context.scene.budgeted_gs.dataset)
+
+    def invoke(self, context: Context, event: bpy.types.Event) -> set[str]:
+        if self.filepath:
+            return self.execute(context)
+        self.filepath = "trained.ply"
+        context.window_manager.fileselect_add(self)
+        return {"RUNNING_MODAL"}
+
+    def act(self, context: Context) -> None:
+        panel = context.scene.budgeted_gs
+        if not self.filepath:
+            raise BudgetedError("Choose a file for the trained capture")
+        output = bpy.path.ensure_ext(absolute(self.filepath), ".ply")
+        arguments = {
+            "dataset": absolute(panel.dataset),
+            "budget": None if panel.train_budget.strip().lower() == "auto" else parse_count(panel.train_budget),
+            "output": output,
+            "sh_degree": panel.train_sh_degree,
+            "steps": self.steps or None,
+            "overwrite": self.overwrite,
+            "rasterizer": panel.rasterizer,
+        }
+        worker, survey = session.backend().exporting, importing.surveyor([output], "merge", build=not self.interactive)
+
+        def work(progress: Progress) -> Any:
+            return worker.call("train", span(progress, 0, 0.99), **arguments), survey(span(progress, 0.99, 1))
+
+        def add(result: tuple[dict[str, Any], importing.Surveys]) -> None:
+            session.state.trained = result[0]
+            importing.add_captures(result[1], "merge", "SEPARATE", upright=True)
+
+        self.run(f"Training {Path(output).name}", work, add)
+
+
+CLASSES = (SuggestBudget, Train)
