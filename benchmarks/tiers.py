@@ -1,4 +1,4 @@
-"""Tier quality and time on the real captures, against the targets. It takes about 10 minutes on two cores.
+"""Tier quality and time on the real captures, against the targets.
 
     BUDGETED_GS_DATA=... python benchmarks/tiers.py [aerial robot room] [--only quick standard best methods]
 
@@ -7,13 +7,13 @@ Times are with the tree built and the kernels compiled, and leave out the report
 """
 
 import argparse
-import os
 import sys
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
+from common import data
 
 from budgeted_gs import FrameRequest, Instance, Renderer, build_tree, load_tree
 from budgeted_gs.export import ExportOptions, export_tiers
@@ -92,11 +92,11 @@ def main() -> int:
     parser.add_argument("captures", nargs="*", default=CAPTURES)
     parser.add_argument("--only", nargs="+", choices=[*TARGETS, "methods"], default=[*TARGETS, "methods"])
     arguments, missed = parser.parse_args(), False
-    if not os.environ.get("BUDGETED_GS_DATA") or not set(arguments.captures) <= set(CAPTURES):
-        parser.error(f"BUDGETED_GS_DATA must name the folder of real captures, which are {', '.join(CAPTURES)}")
+    if not set(arguments.captures) <= set(CAPTURES):
+        parser.error(f"the captures are {', '.join(CAPTURES)}")
     for name in arguments.captures:
         with tempfile.TemporaryDirectory() as scratch:
-            bench = Bench(Path(os.environ["BUDGETED_GS_DATA"]) / name, Path(scratch))
+            bench = Bench(data(name), Path(scratch))
             for part in arguments.only:
                 bench.methods() if part == "methods" else bench.preset(part)
             missed |= bench.missed

@@ -5,13 +5,14 @@ BUDGETED_GS_DATA=... python benchmarks/training.py [--only direct pruned control
 
 import argparse
 import json
-import os
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from common import data
 
 from budgeted_gs.export.spool import spool_in
 from budgeted_gs.fit.painter import painter_for
@@ -22,7 +23,7 @@ from budgeted_gs.train.floor import photo_floor
 from budgeted_gs.train.options import TrainOptions
 from budgeted_gs.train.trainer import Trainer
 
-BUDGET, CAP = 50_000, 150_000
+BUDGET, CAP = 50_000, 100_000
 TARGET_DB, TARGET_SECONDS = 27, 900
 PARTS = "direct", "pruned", "control"
 
@@ -46,7 +47,7 @@ def route(photos: Path, cap: int) -> tuple[float, float]:
             return psnr, seconds
 
         result = show("Trained at", rows := trainer.train(*trainer.start(cap), None, silent))
-        return show("Pruned to", trainer.pruned(rows, BUDGET, steps // 3, silent)) if cap > BUDGET else result
+        return show("Pruned to", trainer.pruned(rows, BUDGET, steps // 4, silent)) if cap > BUDGET else result
 
 
 def control() -> None:
@@ -63,15 +64,12 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parts, missed = parser.parse_args().only, False
-    if not os.environ.get("BUDGETED_GS_DATA"):
-        parser.error("BUDGETED_GS_DATA must name the folder that holds the photo set")
-    photos = Path(os.environ["BUDGETED_GS_DATA"]) / "photos"
     if "direct" in parts:
-        psnr, seconds = route(photos, BUDGET)
+        psnr, seconds = route(data("photos"), BUDGET)
         missed = psnr < TARGET_DB or seconds > TARGET_SECONDS
         print(f"Target: {TARGET_DB} dB in {TARGET_SECONDS} s{'  MISSED' if missed else ''}")
     if "pruned" in parts:
-        route(photos, CAP)
+        route(data("photos"), CAP)
     if "control" in parts:
         control()
     return int(missed)

@@ -9,7 +9,7 @@ from budgeted_gs import FrameRequest, Instance, Renderer
 from budgeted_gs.cli import main
 from budgeted_gs.errors import BudgetedError, CancelledError
 from budgeted_gs.export import CutBudget, ExportOptions, export_tiers, regions, workshop
-from budgeted_gs.export.options import FORMATS
+from budgeted_gs.export.choices import FORMATS
 from budgeted_gs.formats import open_capture
 from budgeted_gs.splats import Splats
 

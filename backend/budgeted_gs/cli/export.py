@@ -7,23 +7,19 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from budgeted_gs.budget import parse_budget
-from budgeted_gs.camera import Camera
 from budgeted_gs.cli import options
 from budgeted_gs.cli.terminal import Outcome, size_text, table
 from budgeted_gs.errors import BudgetedError
-from budgeted_gs.export.options import FORMATS, METHODS, PRESETS
+from budgeted_gs.export.choices import FORMATS, METHODS, PRESETS
 from budgeted_gs.progress import Progress, span
 
 if TYPE_CHECKING:
+    from budgeted_gs.camera import Camera
     from budgeted_gs.tree.factree import Tree
 
 _CUT = "cut"
-_AXES = {
-    f"{sign}{name}": tuple(float(f"{sign}1") * np.eye(3)[axis]) for axis, name in enumerate("xyz") for sign in "+-"
-}
+_AXES = {"+x": (1, 0, 0), "-x": (-1, 0, 0), "+y": (0, 1, 0), "-y": (0, -1, 0), "+z": (0, 0, 1), "-z": (0, 0, -1)}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -56,7 +52,9 @@ def add_view_arguments(parser: argparse._ActionsContainer) -> None:
 
 
 @contextmanager
-def opened_input(arguments: argparse.Namespace, progress: Progress) -> Iterator[tuple["Tree", list[Camera], Progress]]:
+def opened_input(
+    arguments: argparse.Namespace, progress: Progress
+) -> Iterator[tuple["Tree", list["Camera"], Progress]]:
     """The input's tree, the cameras in its coordinates, and the progress that building it has left."""
     from budgeted_gs.formats.cameras import read_cameras
     from budgeted_gs.tree.cache import cached_tree, load_tree
@@ -64,7 +62,7 @@ def opened_input(arguments: argparse.Namespace, progress: Progress) -> Iterator[
     cameras = read_cameras(arguments.cameras) if arguments.cameras else []
     built = 0.0 if (cached := cached_tree(arguments.input)) else 0.1
     with cached or load_tree(arguments.input, progress=span(progress, 0, built)) as tree:
-        yield tree, [camera.moved(-np.array(tree.info.origin)) for camera in cameras], span(progress, built, 1)
+        yield tree, [camera.moved([-x for x in tree.info.origin]) for camera in cameras], span(progress, built, 1)
 
 
 def run(arguments: argparse.Namespace, progress: Progress) -> Outcome:
@@ -130,11 +128,11 @@ def _axis(text: str) -> tuple[float, ...]:
     return _AXES[name]
 
 
-def _matrix(text: str) -> np.ndarray:
+def _matrix(text: str) -> list[list[float]]:
     try:
-        numbers = np.array(re.findall(r"[^\s,;\[\]()]+", text), np.float64)
+        numbers = list(map(float, re.findall(r"[^\s,;\[\]()]+", text)))
     except ValueError:
-        numbers = np.empty(0)
+        numbers = []
     if len(numbers) not in (12, 16):
         raise argparse.ArgumentTypeError("a transform is 12 or 16 numbers, row by row")
-    return np.r_[numbers, 0, 0, 0, 1][:16].reshape(4, 4)
+    return [[*numbers, 0, 0, 0, 1][start : start + 4] for start in range(0, 16, 4)]

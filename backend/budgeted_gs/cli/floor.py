@@ -10,7 +10,7 @@ from budgeted_gs.cli.export import add_view_arguments, opened_input
 from budgeted_gs.cli.terminal import Outcome, table
 from budgeted_gs.cli.train import add_training_arguments, training_options
 from budgeted_gs.errors import BudgetedError
-from budgeted_gs.export.options import PRESETS, ExportOptions
+from budgeted_gs.export.choices import PRESETS
 from budgeted_gs.progress import Progress, span
 
 if TYPE_CHECKING:
@@ -63,6 +63,7 @@ def _is_photo_set(path: Path) -> bool:
 
 
 def _of_capture(arguments: argparse.Namespace, progress: Progress) -> tuple["Floor", list[str]]:
+    from budgeted_gs.export.options import ExportOptions
     from budgeted_gs.train.floor import capture_floor
 
     with opened_input(arguments, progress) as (tree, cameras, rest):

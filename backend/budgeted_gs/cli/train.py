@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_training_arguments(parser: argparse._ActionsContainer) -> None:
-    about = "(default: 9k at 50k splats, rising to 30k, and at least 30 for each photo)"
+    about = "(default: 5k at 50k splats, rising to 30k, and at least 30 for each photo)"
     parser.add_argument("--steps", type=options.count, metavar="N", help=about)
     for name, kind, about in [
         ("sh_degree", int, "0 to 3"),

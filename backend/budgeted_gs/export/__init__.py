@@ -1,16 +1,20 @@
 """Budget tiers: smaller standard files of a capture, made by what its views see."""
 
+from importlib import import_module
 from typing import Any
 
-from budgeted_gs.export.options import CutBudget, ExportOptions
-from budgeted_gs.export.result import Export, Tier
-
-__all__ = ["CutBudget", "Export", "ExportOptions", "Tier", "export_tiers"]
+_HOMES = {
+    "CutBudget": "options",
+    "Export": "result",
+    "ExportOptions": "options",
+    "Tier": "result",
+    "export_tiers": "exporter",
+}
+__all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
-    if name != "export_tiers":  # loaded on first use, so that `--help` never waits for Numba
+    """Loads on first use, so that `--help` never waits for NumPy."""
+    if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from budgeted_gs.export.exporter import export_tiers
-
-    return export_tiers
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

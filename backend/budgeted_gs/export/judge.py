@@ -34,7 +34,7 @@ class Judge:
 
     def __init__(self, tree: Tree, cameras: Sequence[Camera], options: ExportOptions, device: Device, spool: Spool):
         self._options, self._device, self._spool = options, device, spool
-        self._grade = np.eye(3) if options.colour_matrix is None else options.colour_matrix
+        self._grade = np.eye(3) if options.colour_matrix is None else np.asarray(options.colour_matrix)
         images = list(self._render(Instance(tree, colour_matrix=self._grade), cameras))
         covered = [index for index, image in enumerate(images) if image[..., 3].mean() > 255 * _LEAST_COVERED]
         self.shots = [Shot(cameras[index], images[index]) for index in covered or range(len(images))]

@@ -24,7 +24,7 @@ from budgeted_gs.splats import Capture
 
 
 class Effort(NamedTuple):
-    views: int  # for each region
+    views: int
     steps: int
 
 
@@ -43,15 +43,14 @@ class TierMaker:
 
     def survey(self, counts: Iterable[int], progress: Progress) -> None:
         """Comes first. `counts` are those that will be asked for, as far as they are known."""
-        options, views = self._options, self._effort.views
+        options, (total, most) = self._options, self._regions.view_counts(self._effort.views)
         progress("Choosing views", 0)
         up = None if options.up is None else np.asarray(options.up, np.float64)
         viewpoints = Viewpoints(self._tree, self._regions.sample, up, Renderer(options.rasterizer, options.memory))
-        total = round(views * max(1, len(self._regions) / 2))  # a view mostly spans a few regions
         self.views = choose_views(viewpoints, self._cameras, total, span(progress, 0, 0.15))
         self.origin = self.views.origin
         del viewpoints
-        self._workshop.survey(self.views.guides, 5 * views // 4, self._effort.steps > 0, span(progress, 0.15, 0.85))
+        self._workshop.survey(self.views.guides, most, self._effort.steps > 0, span(progress, 0.15, 0.85))
         self._workshop.prepare((count for count in counts if count < self._tree.info.splats), span(progress, 0.85, 1))
         self._workshop.release()
 
@@ -88,7 +87,7 @@ class TierMaker:
         for degree in range(self._tree.info.sh_degree, -1, -1):
             progress("Choosing the SH degree", 0)
             guess, tries = output.count_for(size, degree), 1 if output.has_exact_size else 8
-            tried = search(partial(unrefined_excess, degree), (-0.006, 0), guess, total, 1, tries)
+            tried = search(partial(unrefined_excess, degree), (-0.015, 0), guess, total, 1, tries)
             if fitting := [count for count, value in tried.items() if value <= 0]:
                 counts[degree] = max(fitting)
             if total in fitting:

@@ -9,10 +9,7 @@ import numpy as np
 
 from budgeted_gs.camera import Camera
 from budgeted_gs.errors import BudgetedError
-
-PRESETS = ("quick", "standard", "best")
-METHODS = ("merge", "score", "theta")
-FORMATS = ("ply", "compressed-ply", "spz", "lod")
+from budgeted_gs.export.choices import FORMATS, METHODS, PRESETS
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,6 +20,7 @@ MOST_SPLATS = 6_000_000  # in a region: more would need more views and steps tha
 _LEAST_SPLATS = 20_000
 _FIXED_BYTES = 80_000_000  # pictures, and the blocks in which a tree is read
 _SURROUNDINGS = 0.4  # splats in the stand-ins of all regions together, for each splat in one
+_LEAST_VIEWS, _REGIONS_IN_A_VIEW = 64, 4
 _SAMPLE = 60_000
 
 
@@ -63,6 +64,11 @@ class Regions:
 
     def surroundings(self, index: int, sh_degree: int) -> list[np.ndarray]:
         return [with_degree(rows.load(), sh_degree) for other, rows in enumerate(self._stand_ins) if other != index]
+
+    def view_counts(self, views: int) -> tuple[int, int]:
+        """In all, and at most for one region. `views` suit a whole capture, or a region of the largest size."""
+        each = max(round(views * (self._size / MOST_SPLATS) ** 0.5), min(views, _LEAST_VIEWS))
+        return max(views, each * len(self) // _REGIONS_IN_A_VIEW), 5 * each // 4
 
     def views_of(self, index: int, views: Sequence[WeightedView], most: int) -> list[WeightedView]:
         """Those that the region fills most."""

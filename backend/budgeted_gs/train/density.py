@@ -9,12 +9,11 @@ from budgeted_gs.fit.optimiser import FitState
 from budgeted_gs.fit.redundancy import flagged_faintest
 from budgeted_gs.fit.rows import OPACITY, POSITION, SCALES, WXYZ, curve_keys_of
 from budgeted_gs.placement.upright import rotation_matrices
-from budgeted_kernels.fit.adam import STEPS
+from budgeted_kernels.fit.adam import MEMORY, STEPS
 from budgeted_kernels.fit.noise import DEAD_OPACITY
 
 _MOST_COPIES = 16
 _APART = 0.3  # standard deviations between copies, which would otherwise take many steps to differ
-GUIDE = 1.0
 
 
 def controlled(state: FitState, count: int, prune: bool, random: np.random.Generator) -> FitState:
@@ -26,8 +25,8 @@ def controlled(state: FitState, count: int, prune: bool, random: np.random.Gener
     if not is_alive.any():
         return state
     # Copies go where the pictures pull hardest, which Adam's second moment of the position already measures.
-    pull = np.sqrt(state.squares[POSITION].sum(axis=1, dtype=np.float64) / (1 - 0.99 ** (state.means[:, STEPS] + 1)))
-    chances = np.where(is_alive, rows[OPACITY] * (pull + 1e-12) ** GUIDE, 0)
+    pull = np.sqrt(state.squares[POSITION].sum(axis=1, dtype=np.float64) / (1 - MEMORY ** (state.means[:, STEPS] + 1)))
+    chances = np.where(is_alive, rows[OPACITY] * (pull + 1e-12), 0)
     copies = is_alive + random.multinomial(count - np.count_nonzero(is_alive), chances / chances.sum())
     order = curve_keys_of(rows[POSITION], rows[POSITION][is_alive]).argsort(kind="stable")
     sources = np.repeat(order, copies[order])

@@ -28,4 +28,4 @@ class TrainOptions:
                 raise BudgetedError(f"The {name.replace('_', ' ')} must be above 0 and at most 1, not {value}")
 
     def steps_for(self, budget: int, photos: int) -> int:
-        return self.steps or max(min(round(9 * (budget / 50_000) ** 0.35) * 1000, 30_000), 30 * photos, 2000)
+        return self.steps or max(min(round(5 * (budget / 50_000) ** 0.5) * 1000, 30_000), 30 * photos, 2000)

@@ -1,0 +1,5 @@
+"""The names that an export's options take. The command line's help needs them, and must not wait for NumPy."""
+
+PRESETS = ("quick", "standard", "best")
+METHODS = ("merge", "score", "theta")
+FORMATS = ("ply", "compressed-ply", "spz", "lod")
