@@ -25,7 +25,7 @@ from budgeted_gs.metrics import psnr
 from budgeted_gs.render.cupy import CupyRasterizer
 from budgeted_gs.render.gsplat import GsplatRasterizer
 from budgeted_gs.render.selftest import check_rasterizer
-from budgeted_gs.splats import MemoryCapture
+from budgeted_gs.splats import Capture, MemoryCapture
 
 _SELECTION = "rank_pages", "count_by_threshold", "list_cut", "project_cut"
 
@@ -55,7 +55,9 @@ class Check:
         for kind in CupyRasterizer, GsplatRasterizer:
             self.attempt(f"{kind.name} self-test", partial(self._self_test, kind))
         city = City(splats, sh_degree=3)
-        scenes = [("city", city, [*city.camera_path(2, *size), city.camera_path(3, *size, street=True)[1]])]
+        scenes: list[tuple[str, Capture, list[Camera]]] = [
+            ("city", city, [*city.camera_path(2, *size), city.camera_path(3, *size, street=True)[1]])
+        ]
         if aerial:
             cameras = [camera.resized(*size) for camera in read_cameras(aerial / "views.json")[::3]]
             scenes.append(("aerial", open_capture(aerial / "lod-meta.json"), cameras))
@@ -69,7 +71,7 @@ class Check:
     def _self_test(self, kind: Any) -> None:
         self.report(f"{kind.name} self-test", f"passed, {check_rasterizer(kind(self.device)).ms:.1f} ms a frame")
 
-    def _scene(self, name: str, capture: Any, cameras: Sequence[Camera], path: Path) -> None:
+    def _scene(self, name: str, capture: Capture, cameras: Sequence[Camera], path: Path) -> None:
         splats = Splats.concatenate(list(capture.batches()))
         self.device.trim()
         free, least, started = self.device.free_memory(), math.inf, time.perf_counter()

@@ -26,7 +26,7 @@ from budgeted_kernels.language import (
     teams,
     where,
 )
-from budgeted_kernels.moments import MASSES, SH, SIZE, Gaussian, merge_error, merge_pair
+from budgeted_kernels.moments import MASSES, SH, SIZE, Gaussian, exposure, merge_error, merge_pair
 
 PAGE = 4096
 FAN_OUT = 16  # a page leaves one root for this many inputs, and so this many pages share an upper page
@@ -137,6 +137,7 @@ def merge_pages(
     planes, lists = all_planes[team_row(work)], all_lists[team_row(work)]
     for page in teams(work):
         count, next_node = i32(min(PAGE, inputs - page * PAGE)), i32(inputs + page * PAGE)
+        exposed = exposure(moments, page * PAGE, count)
         for i in members(count):
             lists[i] = page * PAGE + i
         team_sync()
@@ -149,7 +150,7 @@ def merge_pages(
             count, pairs = lists[ACTIVE_COUNT], lists[PAIR_COUNT]
             for k in members(pairs):
                 first, second = lists[PAIRS + 2 * k], lists[PAIRS + 2 * k + 1]
-                merge_pair(moments, first, second, next_node + k)
+                merge_pair(moments, first, second, next_node + k, exposed)
                 parents[first], parents[second] = next_node + k, next_node + k
             next_node = i32(next_node + pairs)
             team_sync()

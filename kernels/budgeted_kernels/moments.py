@@ -23,6 +23,7 @@ REACH = 13  # the radius that holds all that this node and its descendants draw
 SH = 14
 
 OPACITY_MAX = 16.0
+HEAP_DEPTH = 150.0  # an optical depth that no surface or foliage reaches
 EXTENT = 4.1  # standard deviations at which a splat of OPACITY_MAX fades out
 
 # Fitted on views that no published figure uses.
@@ -179,7 +180,28 @@ def merge_error(a: Gaussian, b: Gaussian, colour_distance: Real) -> Real:
     return error * spread
 
 
-def merge_pair(moments: Array, first: Int, second: Int, into: Int) -> None:
+def exposure(moments: Array, first: Int, count: Int) -> Real:
+    """1, unless these nodes are heaped so deep that nearly all of them hide each other from every side.
+
+    The occlusion pass cannot find that, because they are all at one depth.
+    """
+    mass, x, y, z, second_moment = 1e-30, 0.0, 0.0, 0.0, 0.0
+    for i in range(first, first + count):
+        weight = moments[i, MASSES]
+        dx, dy, dz = (
+            moments[i, 0] - moments[first, 0],
+            moments[i, 1] - moments[first, 1],
+            moments[i, 2] - moments[first, 2],
+        )
+        mass, x, y, z = mass + weight, x + weight * dx, y + weight * dy, z + weight * dz
+        second_moment += weight * (trace(gaussian_at(moments, i)[1]) + dx * dx + dy * dy + dz * dz)
+    offset = length(x / mass, y / mass, z / mass)
+    area = maximum(second_moment / mass - offset * offset, 1e-4 * offset * offset + 1e-30) * (1.0 / 3.0)
+    shallowness = minimum(HEAP_DEPTH * area / mass, 1.0)
+    return shallowness * shallowness
+
+
+def merge_pair(moments: Array, first: Int, second: Int, into: Int, exposed: Real) -> None:
     a, b = gaussian_at(moments, first), gaussian_at(moments, second)
     frame = pair_frame(a, b)
     d, share = frame[0], frame[4]
@@ -197,7 +219,7 @@ def merge_pair(moments: Array, first: Int, second: Int, into: Int) -> None:
 
     size_a, size_b = moments[first, SIZE], moments[second, SIZE]
     error = merge_error(a, b, colour_distance * (SH_DC * SH_DC))
-    moments[into, SIZE] = maximum(sqrt(maximum(error, 1e-18)), maximum(size_a, size_b))
+    moments[into, SIZE] = maximum(maximum(sqrt(maximum(error, 0.0)) * exposed, 1e-9), maximum(size_a, size_b))
     distance = length(d[0], d[1], d[2])
     below = maximum(share * distance + moments[first, REACH], (1.0 - share) * distance + moments[second, REACH])
     moments[into, REACH] = maximum(below, EXTENT * sqrt(trace(c))) * 1.002

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import IO, Literal, Self
 
@@ -11,6 +11,7 @@ import numpy as np
 from budgeted_gs.device import Device
 from budgeted_gs.errors import FileError
 from budgeted_gs.limits import MAX_SPLATS
+from budgeted_gs.placement.upright import body_bounds
 from budgeted_gs.progress import Progress
 from budgeted_gs.splats import Capture, Splats
 from budgeted_kernels.curves import curve_keys
@@ -77,12 +78,10 @@ class SpooledCapture:
         if self._file:
             self._file.close()
 
-    @property
+    @cached_property
     def body_bounds(self) -> np.ndarray:
         """The box around the capture's bulk, which floaters and a distant sky do not move."""
-        positions = self.sample[:, :3].astype(np.float64)
-        distances = np.abs(positions - np.median(positions, axis=0)).max(axis=1)
-        return np.quantile(positions[distances <= 4 * np.quantile(distances, 0.75)], [0.005, 0.995], axis=0)
+        return body_bounds(self.sample[:, :3])
 
     def sorted_rows(self, curve: Curve, device: Device, progress: Progress) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Keys and rows, in order. The Hilbert curve is fitted to the body, and Morton's to the bounding box."""
