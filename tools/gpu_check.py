@@ -17,6 +17,7 @@ LOCAL = ROOT / "local"
 WHEELS = {
     "gsplat": "gsplat==1.5.3",
     "platformdirs": "platformdirs",
+    "backports": "backports.zstd",
     "jaxtyping": "jaxtyping",
     "wadler_lindig": "wadler-lindig",
 }

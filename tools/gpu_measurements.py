@@ -92,7 +92,8 @@ class Check:
         self.attempt(f"{name}: gsplat", lambda: theirs.update(self._gsplat(name, splats, cameras)))
         for kind in CupyRasterizer, GsplatRasterizer:
             self.attempt(f"{name}: {kind.name}", partial(self._frames, name, kind, requests, theirs))
-        self.attempt(f"{name}: memory", partial(self._in_parts, name, requests[0]))
+        self.attempt(f"{name}: parts", partial(self._in_parts, name, requests[0]))
+        self.attempt(f"{name}: memory", partial(self._held, name, requests[0]))
 
     def _gsplat(self, name: str, splats: Splats, cameras: Sequence[Camera]) -> dict[str, Any]:
         from gsplat import rasterization
@@ -129,6 +130,8 @@ class Check:
             # A preview remembers nothing of its last cut, as a final frame would.
             draws = [partial(renderer.preview, request, out=(frame.rgba, frame.depth)) for request in at_c]
             ms = statistics.mean(map(self._ms, draws))
+            if not all(last.settled and last.c == c for last in (draw() for draw in draws)):
+                raise RuntimeError("the frames that were timed are coarser than was asked")
             ratio = f", {theirs['ms'] / ms:.1f}x gsplat" if theirs else ""
             self.report(f"{label}, c = {c}, with readback", f"{ms:.2f} ms{ratio}", target if ours else "")
             if ours:
@@ -149,6 +152,16 @@ class Check:
             "identical",
             same,
         )
+
+    def _held(self, name: str, request: FrameRequest) -> None:
+        """By the driver's own count, along a dolly, since every frame's sorts then have another size."""
+        self.device.trim()
+        free, renderer, most = self.device.free_memory(), Renderer(CupyRasterizer(self.device), 512_000_000), 0
+        step = request.camera.camera_to_world[:3, 2] * np.linalg.norm(request.camera.position) * -0.002
+        for frame in range(3 * self.repeats):
+            renderer.preview(replace(request, camera=request.camera.moved(step * frame)))
+            most = max(most, free - self.device.free_memory() + self.device.cached_memory())
+        self.report(f"{name}: device memory under a 512 MB target", f"{most / 1e6:.0f} MB", "512 MB", most <= 512e6)
 
     def _tier(self, name: str, folder: Path, preset: str) -> None:
         with Tree(folder / f"{name}.factree") as tree:

@@ -3,12 +3,15 @@
 import subprocess
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
-from budgeted_gs import FrameRequest, Instance, Renderer
+from budgeted_gs import BudgetedError, Camera, FrameRequest, Instance, Renderer
 from budgeted_gs.device import cpu_device
+from budgeted_gs.device.workspace import Workspace
 from budgeted_gs.render import planning
 from budgeted_gs.render.cpu import CpuRasterizer
 from budgeted_gs.render.memory import MemoryTooSmallError
@@ -73,6 +76,57 @@ def test_a_device_that_runs_out_gets_less_to_do(crowd):
     assert frame.c > 0
 
 
+def test_a_device_that_had_run_out_recovers(crowd):
+    class Full(CpuRasterizer):
+        is_full = True
+
+        def draw(self, projected, target, space):
+            if self.is_full:
+                raise MemoryError
+            super().draw(projected, target, space)
+
+    renderer = Renderer(rasterizer := Full(cpu_device()), 500 * MB)
+    request = replace(crowd, instances=crowd.instances[:1], c=16)
+    with pytest.raises(BudgetedError, match="out of memory"):
+        renderer.render(request)
+    rasterizer.is_full = False
+    assert renderer.render(request).splats > 0
+
+
+def test_memory_that_a_library_caches_counts_against_the_limit():
+    device = SimpleNamespace(cached_memory=lambda: 60, trim=Mock())
+    space = Workspace(device, 100)
+    space.charge("sort", 30)
+    device.trim.assert_not_called()
+    space.charge("sort", 50)
+    device.trim.assert_called_once()
+
+
+def test_copies_of_a_capture_preview_at_full_detail(cloud_tree):
+    request = FrameRequest(
+        Camera.look_at((0, -4, 0), (0, 0, 0), width=64, height=64), [Instance(cloud_tree) for _ in range(30)], c=0
+    )
+    frame = Renderer("cpu").preview(request)
+    assert (frame.splats, frame.c, frame.settled) == (30 * 6000, 0, True)
+
+
+def test_viewports_that_evict_each_other_still_settle(city, city_tree, monkeypatch):
+    monkeypatch.setattr(planning, "_LOADS_PER_PREVIEW", 50)
+    renderer, ahead = Renderer("cpu", 50 * MB), city.camera_path(1, 160, 90, street=True)[0]
+    cameras = ahead, Camera.look_at(ahead.position + 60, (200, 200, 0), width=160, height=90)
+    waiting = [FrameRequest(camera, [Instance(city_tree)], c=0) for camera in cameras]
+    for _ in range(12):
+        waiting = [request for request in waiting if not renderer.preview(request).settled]
+    assert not waiting
+
+
+def test_the_least_for_a_whole_capture_on_one_pixel_is_enough(city_tree):
+    request = FrameRequest(Camera.look_at((0, -1e6, 1e6), (0, 0, 0), width=8, height=8), [Instance(city_tree)], c=0)
+    with pytest.raises(MemoryTooSmallError) as refusal:
+        Renderer("cpu", 46 * MB).render(request)
+    assert Renderer("cpu", refusal.value.least).render(request).splats == 400_000
+
+
 def test_a_target_too_small_says_what_the_least_is(crowd):
     request = replace(crowd, c=4)
     with pytest.raises(MemoryTooSmallError, match=r"5 MB is too small; this frame needs at least \d+ MB") as refusal:
@@ -83,7 +137,7 @@ def test_a_target_too_small_says_what_the_least_is(crowd):
 RESIDENT_GROWTH = """
 import re, sys, numpy as np
 from pathlib import Path
-from budgeted_gs import FrameRequest, Instance, Renderer, Tree
+from budgeted_gs import BudgetedError, Camera, FrameRequest, Instance, Renderer, Tree
 from budgeted_gs.demo.city import City
 from budgeted_gs.render.selftest import warm_up
 

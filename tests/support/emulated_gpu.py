@@ -29,6 +29,9 @@ class EmulatedGpu(CudaDevice):
     def free_memory(self):
         return 2_000_000_000
 
+    def cached_memory(self):
+        return 0
+
     def trim(self):
         pass
 

@@ -34,6 +34,9 @@ class Device(Protocol):
 
     def free_memory(self) -> int: ...
 
+    def cached_memory(self) -> int:
+        """What `trim` would return."""
+
     def trim(self) -> None:
         """Returns cached, unused memory to the system."""
 

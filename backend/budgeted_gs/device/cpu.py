@@ -70,7 +70,10 @@ class CpuDevice:
 
     def allocate(self, size: int) -> np.ndarray:
         # malloc may keep freed blocks resident, which a hard memory limit cannot allow.
-        memory = mmap.mmap(-1, max(size, 1), access=mmap.ACCESS_COPY)
+        try:
+            memory = mmap.mmap(-1, max(size, 1), access=mmap.ACCESS_COPY)
+        except OSError as error:
+            raise MemoryError(str(error)) from error
         if hasattr(mmap, "MADV_HUGEPAGE") and Path("/sys/kernel/mm/transparent_hugepage").exists():
             memory.madvise(mmap.MADV_HUGEPAGE)
         return np.frombuffer(memory, np.uint8, size)
@@ -86,6 +89,9 @@ class CpuDevice:
 
     def free_memory(self) -> int:
         return psutil.virtual_memory().available
+
+    def cached_memory(self) -> int:
+        return 0
 
     def trim(self) -> None:
         """Nothing is cached."""

@@ -54,7 +54,10 @@ class CudaDevice:
             out[...] = array.get()
 
     def free_memory(self) -> int:
-        return cupy.cuda.runtime.memGetInfo()[0] + cupy.get_default_memory_pool().free_bytes()
+        return cupy.cuda.runtime.memGetInfo()[0] + self.cached_memory()
+
+    def cached_memory(self) -> int:
+        return cupy.get_default_memory_pool().free_bytes()
 
     def trim(self) -> None:
         cupy.get_default_memory_pool().free_all_blocks()

@@ -45,6 +45,9 @@ class Workspace:
         if needed > self.limit:
             raise OverLimitError(needed)
         self._sizes[name] = size
+        # The blocks that CuPy keeps from earlier sorts are of no use to a larger one.
+        if self.device.cached_memory() > min(self.limit - needed, 4 * needed):
+            self.device.trim()
 
     def release(self, *names: str) -> None:
         for name in names:

@@ -24,7 +24,10 @@ def is_built() -> bool:
     """Whether gsplat can draw without first compiling for minutes."""
     if _missing_package():
         return False
-    from torch.utils.cpp_extension import _get_build_directory
+    try:
+        from torch.utils.cpp_extension import _get_build_directory
+    except (ImportError, OSError):  # a torch whose libraries do not load
+        return False
 
     folder = Path(_get_build_directory("gsplat_cuda", verbose=False))
     compiled = [*folder.glob("gsplat_cuda.so"), *folder.glob("gsplat_cuda.pyd")]

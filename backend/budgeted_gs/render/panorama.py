@@ -8,6 +8,7 @@ import numpy as np
 
 from budgeted_gs.camera import Camera
 from budgeted_gs.device import cpu_device
+from budgeted_gs.limits import MAX_FRAME_SIDE
 from budgeted_gs.render.canvas import Canvas
 from budgeted_gs.scene import Region
 from budgeted_kernels import cpu_panorama
@@ -15,7 +16,6 @@ from budgeted_kernels import cpu_panorama
 _TILE = 512
 _SAMPLES = 33  # directions along each side of a tile that find its extent on a face
 _TANGENT = 1.03 + cpu_panorama.FEATHER
-SCRATCH_BYTES = 24 * (3 * _TILE) ** 2 + 24 * _TILE**2  # a tile, and the most of a face that it can span
 
 _AXES = np.eye(3)
 _TURNS = [  # from a face's axes to the camera's
@@ -29,12 +29,17 @@ _TURNS = [  # from a face's axes to the camera's
 
 
 def cube_faces(camera: Camera) -> list[Camera]:
-    focal = max(camera.fx, camera.fy)
+    focal = min(max(camera.fx, camera.fy), (MAX_FRAME_SIDE // 2 - 1) / _TANGENT)
     size = 2 * math.ceil(focal * _TANGENT)
     face = replace(camera, width=size, height=size, fx=focal, fy=focal, cx=size / 2, cy=size / 2, model="perspective")
     poses = np.tile(camera.camera_to_world, (len(_TURNS), 1, 1))
     poses[:, :3, :3] = poses[:, :3, :3] @ _TURNS
     return [replace(face, camera_to_world=pose, aperture_radius=0.0) for pose in poses]
+
+
+def scratch_bytes(camera: Camera) -> int:
+    """For a tile, and the most of a face that it can span."""
+    return 24 * (_TILE**2 + min(3 * _TILE, cube_faces(camera)[0].width) ** 2)
 
 
 def draw_panorama(camera: Camera, canvas: Canvas, draw_face: Callable[[int, Canvas], object]) -> None:

@@ -14,7 +14,7 @@ from budgeted_gs.render.panorama import cube_faces
 from budgeted_gs.render.rasterizer import Rasterizer
 from budgeted_gs.scene import FrameRequest, Region
 from budgeted_gs.schedule.detail import Detail, DetailSearch
-from budgeted_gs.schedule.pages import THRESHOLDS, VisiblePages
+from budgeted_gs.schedule.pages import THRESHOLDS, Room, VisiblePages
 from budgeted_gs.schedule.path import same_shot, steadied
 from budgeted_gs.schedule.scheduler import Scheduler, Thinning
 from budgeted_gs.schedule.view import View
@@ -43,6 +43,7 @@ class Planner:
     def __init__(self, scheduler: Scheduler, rasterizer: Rasterizer, memory: TargetMemory) -> None:
         self._scheduler, self._rasterizer, self._memory = scheduler, rasterizer, memory
         self._search = DetailSearch(scheduler)
+        self._loads = _LOADS_PER_PREVIEW
         self._found: dict[bytes, Detail] = {}  # each frame of a path is asked for by all its neighbours
 
     def final(self, request: FrameRequest, outside_gain: float = 0.0, may_thin: bool = True) -> Plan:
@@ -68,10 +69,13 @@ class Planner:
 
     def preview(self, request: FrameRequest, most_splats: int) -> Plan:
         """Coarsens evenly until the cut fits the pool and `most_splats`, and is resident but for a short read."""
-        views, room = self._views(request, request.camera, 0.0), self._scheduler.batch_chunks
+        views, room = self._views(request, request.camera, 0.0), self._scheduler.room
+        if not self._memory.pool.holds_everything:
+            room = room._replace(resident=room.resident / len(views))
         budget = min(most_splats, request.max_splats or most_splats)
         fits = float(THRESHOLDS[max(pages.finest_within(room) for pages in views)])
-        resident = max(self._resident_threshold(pages, min(room, 12 * budget / CHUNK)) for pages in views)
+        wanted = room._replace(ranked=min(room.ranked, 25 * budget / CHUNK))
+        resident = max(self._resident_threshold(pages, wanted) for pages in views)
         least = max(fits, resident)
         if _is_paper(request):
             plan = self._paper_plan(views, max(request.c, least), budget, may_thin=True)
@@ -79,7 +83,10 @@ class Planner:
             plan = Plan(views, 0, 0)
         else:
             plan = _plan(views, self._search.find(views, request.c, budget, least), budget)
-        return replace(plan, settled=resident <= fits or plan.threshold > 1.005 * resident)
+        settled = resident <= fits or plan.threshold > 1.005 * resident
+        # Reads grow until a picture settles, or viewports that evict each other's nodes never would.
+        self._loads = _LOADS_PER_PREVIEW if settled else 2 * self._loads
+        return replace(plan, settled=settled)
 
     def _views(self, request: FrameRequest, camera: Camera, outside_gain: float) -> list[VisiblePages]:
         cameras = cube_faces(camera) if camera.model == "equirectangular" else [camera]
@@ -100,17 +107,17 @@ class Planner:
         detail = self._search.find(views, 0, budget, c)
         return _plan(views, replace(detail, c=detail.threshold), budget)
 
-    def _resident_threshold(self, pages: VisiblePages, most_chunks: float) -> float:
+    def _resident_threshold(self, pages: VisiblePages, room: Room) -> float:
         """The least that a short read makes resident, coarse nodes first; 0 if it brings in all that is wanted."""
-        batch = pages.batch(THRESHOLDS[pages.finest_within(most_chunks)])
+        batch = pages.batch(THRESHOLDS[pages.finest_within(room)])
         missing = np.zeros(batch.chunk_count, bool)
         for tree, chunks, places in batch.chunks_by_instance:
             missing[places] = self._memory.pool.missing(tree, chunks)
-        if np.count_nonzero(missing) <= _LOADS_PER_PREVIEW:
+        if np.count_nonzero(missing) <= self._loads:
             return 0.0
         needs = np.sort(pages.reached_at(batch)[missing])
         # Chunks that are needed from the very same threshold are all read, or the picture would never sharpen.
-        later = needs[needs < needs[-_LOADS_PER_PREVIEW]]
+        later = needs[needs < needs[-self._loads]]
         return float(later[-1]) if len(later) else 0.0
 
 

@@ -24,7 +24,6 @@ from budgeted_gs.schedule.scheduler import Scheduler
 from budgeted_gs.schedule.view import shown
 from budgeted_gs.splats import Splats
 
-_SMALLEST_PART = 8  # pixels a side
 _BYTES_PER_SPLAT = 140  # of scratch, for a typical one: its rank, its projection and its tiles
 
 Images = tuple[np.ndarray, np.ndarray]
@@ -50,7 +49,7 @@ class Renderer:
 
     @property
     def memory_limit(self) -> int:
-        return self._memory.limit
+        return self._memory.target
 
     def render(
         self, request: FrameRequest, *, dtype: Any = np.float32, out: Images | None = None, progress: Progress = silent
@@ -108,7 +107,7 @@ class Renderer:
         if canvas.rgba.dtype not in (np.float32, np.uint8):
             raise BudgetedError(f"A frame is float32 or uint8, not {canvas.rgba.dtype}")
         held = canvas.rgba.nbytes + canvas.depth.size * (4 + extra_pixel_bytes + 4 * (stop_depth is not None))
-        held += panorama.SCRATCH_BYTES * (request.camera.model == "equirectangular")
+        held += panorama.scratch_bytes(request.camera) if request.camera.model == "equirectangular" else 0
         if request.instances:
             plan, splats = self._within_memory(request, held, lambda: draw(request, canvas))
         else:
@@ -169,8 +168,11 @@ class Renderer:
                 progress("Rendering", min(done / canvas.depth.size, 1))
                 return count
             except OverLimitError:
-                if not in_parts or max(part.area[2:]) <= _SMALLEST_PART:
+                if not in_parts:
                     raise
+            if part.depth.size == 1:
+                # Other pixels may be fuller still, so the figure given is for the frame's whole cut.
+                raise OverLimitError(self._count(plan, plan.views[index : index + 1]) * _BYTES_PER_SPLAT)
             self._release()
             for half in part.halves():
                 draw_view(index, half)

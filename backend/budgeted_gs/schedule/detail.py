@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from budgeted_gs.schedule.pages import THRESHOLDS, VisiblePages
+from budgeted_gs.schedule.pages import THRESHOLDS, Room, VisiblePages
 from budgeted_gs.schedule.scheduler import Scheduler
 from budgeted_kernels.nodes import CHUNK
 
@@ -19,6 +19,7 @@ from budgeted_kernels.nodes import CHUNK
 # the merges beneath it. Fitted on views that no published figure uses.
 _NODE_ERRORS = 8.0 * np.square(THRESHOLDS, dtype=np.float64) + 6.5 * THRESHOLDS**1.1
 _THRESHOLD_PER_C = 4.0  # at most, so that a sparse picture does not spend all its error on a few blobs
+_COARSEST_C = 1e9
 _FIRST_GUESS = 2000  # chunks
 
 
@@ -44,7 +45,7 @@ class DetailSearch:
         chunks = max(min(budget * chunks_per_splat, for_detail) / len(views), 16)
         pixels, lowest = sum(pages.view.covered_pixels for pages in views), int(np.searchsorted(THRESHOLDS, least))
         while True:
-            floor = max(pages.finest_within(chunks, lowest) for pages in views)
+            floor = max(pages.finest_within(Room(chunks), lowest) for pages in views)
             splats, merged = self._scheduler.cut_sizes(views, float(THRESHOLDS[floor]))
             details = np.maximum(_NODE_ERRORS * merged / pixels, THRESHOLDS / _THRESHOLD_PER_C)
             too_many, fine_enough = np.flatnonzero(splats[floor:] > budget), np.flatnonzero(details[floor:] <= c)
@@ -53,7 +54,7 @@ class DetailSearch:
             room = min(budget / max(splats[floor], 1), (details[floor] / c) ** 0.7 if c else math.inf)
             chunks *= min(max(1.25 * room, 1.3), 4)
         index = min(floor + max([0, *(too_many[-1:] + 1), *fine_enough[-1:]]), len(THRESHOLDS) - 1)
-        detail = Detail(float(THRESHOLDS[index]), max(c, float(details[index])), int(splats[index]))
+        detail = Detail(float(THRESHOLDS[index]), max(c, min(float(details[index]), _COARSEST_C)), int(splats[index]))
         needed = 1.1 * sum(pages.chunk_count(detail.threshold) for pages in views)
         self._guesses[is_occluded] = detail.c, needed, max(needed / max(detail.splats, 1), 2.5 / CHUNK)
         return detail

@@ -1,9 +1,11 @@
 """Which pages a view needs, and how much of each. This runs on the host, from the trees' indices alone."""
 
 import bisect
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +20,13 @@ from budgeted_kernels.selection import BIN_SHIFT, BINS, FIRST_BIN, LAST_THRESHOL
 _PAGE_GRAIN = 1 << 15
 THRESHOLDS = np.r_[np.int32(0), (FIRST_BIN + np.arange(1, BINS, dtype=np.int32)) << BIN_SHIFT].view(np.float32)
 THRESHOLDS[-1] = LAST_THRESHOLD
+
+
+class Room(NamedTuple):
+    """In chunks: those of every instance are ranked, but instances of one tree share the resident ones."""
+
+    ranked: float
+    resident: float = math.inf
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,15 +71,30 @@ class Batch:
         counts = np.minimum(self.nodes, self.chunk_counts * CHUNK)
         return np.column_stack([self.instances, self.starts[:-1] * CHUNK, counts, self.uppers]).astype(np.int32)
 
-    def split(self, most_chunks: int) -> Iterator["Batch"]:
+    @property
+    def distinct_chunks(self) -> int:
+        """Instances of one tree share its chunks."""
+        numbers = {instance.tree: number for number, instance in enumerate(self.view.instances)}
+        trees = np.array([numbers[instance.tree] for instance in self.view.instances])[self.instances]
+        pages, rows = np.unique(trees << 32 | self.pages, return_inverse=True)
+        longest = np.zeros(len(pages), np.int64)
+        np.maximum.at(longest, rows, self.chunk_counts)
+        return int(longest.sum())
+
+    def fits(self, room: Room) -> bool:
+        return self.chunk_count <= room.ranked and (
+            self.chunk_count <= room.resident or self.distinct_chunks <= room.resident
+        )
+
+    def split(self, room: Room) -> Iterator["Batch"]:
         """Batches that fit, and that between them own every page once, in the same order."""
-        if self.chunk_count <= most_chunks:
+        if self.fits(room):
             yield self
             return
-        first = 0
+        first, most_chunks = 0, min(room.ranked, room.resident * self.chunk_count / self.distinct_chunks)
         while first < len(self.pages):
             count = max(1, int(np.searchsorted(self.starts, self.starts[first] + most_chunks)) - first - 1)
-            while (part := self._with_uppers(first, first + count)).chunk_count > most_chunks:
+            while not (part := self._with_uppers(first, first + count)).fits(room):
                 if count == 1:
                     raise OverLimitError(part.chunk_count * CHUNK * 4 * max(i.tree.words for i in self.view.instances))
                 count = count * 3 // 4
@@ -100,12 +124,19 @@ class VisiblePages:
     def chunk_count(self, threshold: float) -> int:
         return sum(int(counts.sum()) for counts in self._prefixes(threshold))
 
-    def finest_within(self, most_chunks: float, lowest: int = 0) -> int:
-        """About the first of `THRESHOLDS`, from `lowest` on, at which the view needs no more than so many chunks."""
-        if self.chunk_count(THRESHOLDS[lowest]) <= most_chunks:
+    def fits(self, threshold: float, room: Room) -> bool:
+        ranked, longest = 0, dict[Tree, np.ndarray]()
+        for instance, counts in zip(self.view.instances, self._prefixes(threshold), strict=True):
+            ranked += int(counts.sum())
+            longest[instance.tree] = np.maximum(longest.get(instance.tree, counts), counts)
+        return ranked <= room.ranked and sum(int(counts.sum()) for counts in longest.values()) <= room.resident
+
+    def finest_within(self, room: Room, lowest: int = 0) -> int:
+        """About the first of `THRESHOLDS`, from `lowest` on, at which the view fits."""
+        if self.fits(THRESHOLDS[lowest], room):
             return lowest
         steps = range(lowest, len(THRESHOLDS), 8)
-        step = bisect.bisect_left(steps, True, key=lambda index: self.chunk_count(THRESHOLDS[index]) <= most_chunks)
+        step = bisect.bisect_left(steps, True, key=lambda index: self.fits(THRESHOLDS[index], room))
         return steps[min(step, len(steps) - 1)]
 
     def reached_at(self, batch: Batch) -> np.ndarray:
@@ -119,7 +150,7 @@ class VisiblePages:
         return values
 
     def batch(self, threshold: float) -> Batch:
-        """Every node that some cut from threshold up can hold."""
+        """Every node that some cut from this threshold up can hold."""
         parts, total = [np.empty((7, 0), np.int64)], 0
         for index, (instance, counts) in enumerate(zip(self.view.instances, self._prefixes(threshold), strict=True)):
             tree, pages = instance.tree, np.flatnonzero(counts)

@@ -26,6 +26,10 @@ class Pool:
         return len(self._owners)
 
     @property
+    def holds_everything(self) -> bool:
+        return self.capacity >= sum(tree.chunk_count for tree in self._trees)
+
+    @property
     def reserved(self) -> int:
         return self.chunks.nbytes
 

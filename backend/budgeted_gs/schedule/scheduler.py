@@ -7,7 +7,7 @@ import numpy as np
 
 from budgeted_gs.device.base import DeviceArray
 from budgeted_gs.device.workspace import OverLimitError, Workspace
-from budgeted_gs.schedule.pages import Batch, VisiblePages
+from budgeted_gs.schedule.pages import Batch, Room, VisiblePages
 from budgeted_gs.schedule.pool import Pool
 from budgeted_gs.splats import Splats
 from budgeted_kernels import gathering, selection
@@ -62,9 +62,8 @@ class Scheduler:
         self._last: _Ranking | None = None
 
     @property
-    def batch_chunks(self) -> int:
-        """The most chunks that can be ranked at once."""
-        return int(min(self._pool.capacity, _MOST_CHUNKS, _RANK_SHARE * self._space.limit / (8 * CHUNK)))
+    def room(self) -> Room:
+        return Room(min(_MOST_CHUNKS, _RANK_SHARE * self._space.limit / (8 * CHUNK)), self._pool.capacity)
 
     def forget(self) -> None:
         self._last = None
@@ -153,7 +152,7 @@ class Scheduler:
             yield self._last
             return
         self._last, whole = None, pages.batch(floor)
-        for batch in whole.split(self.batch_chunks):
+        for batch in whole.split(self.room):
             ranking = self._rank(batch, floor)
             self._last = ranking if batch is whole else None
             yield ranking

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import secrets
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import platformdirs
 
+from budgeted_gs import __version__
 from budgeted_gs.errors import FileError
 from budgeted_gs.progress import Progress, silent
 from budgeted_gs.tree.factree import SUFFIX, VERSION, Method, Tree
@@ -61,7 +63,13 @@ def fetch(family: str, state: str) -> Tree | None:
 def store(family: str, state: str, build: Callable[[Path], Tree], keep: int = 1) -> Tree:
     """Builds into the cache, and leaves the `keep` trees of the family that were used last, and any others in use."""
     folder = next(filter(_is_writable, _folders()), cache_dir())
-    tree = _watched(build(folder / _name(family, state)))
+    try:
+        tree = _watched(build(folder / _name(family, state)))
+    except FileError:
+        # Windows cannot replace a file that is open, as it is if another process has just built the same tree.
+        if theirs := fetch(family, state):
+            return theirs
+        raise
     _apply_seal(tree)
     with suppress(OSError):
         others = set(folder.glob(f"{_digest(family)}-*{SUFFIX}")) - {tree.path}
@@ -95,7 +103,8 @@ def _key(path: Path, files: list[Path], method: Method) -> tuple[str, str]:
 
 
 def _name(family: str, state: str) -> str:
-    return f"{_digest(family)}-{_digest(state)}{SUFFIX}"
+    """Another release may build another tree, and a frame must not depend on who filled the cache."""
+    return f"{_digest(family)}-{_digest(__version__ + state)}{SUFFIX}"
 
 
 def _digest(text: str) -> str:
@@ -105,7 +114,10 @@ def _digest(text: str) -> str:
 def _is_writable(folder: Path) -> bool:
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
+        # On Windows, `tempfile` retries almost for ever in a folder that denies writing.
+        probe = folder / f".{secrets.token_hex(8)}.probe"
+        probe.touch()
+        probe.unlink()
     except OSError:
         return False
     return True
