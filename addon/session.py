@@ -74,8 +74,9 @@ def running_jobs() -> list[Job]:
     return [*machine_jobs, *state.jobs, *(state.backend.library.running if state.backend else ())]
 
 
-def watch() -> None:
-    """Keeps the panels up to date for as long as any job runs."""
+def watch(*builds: Job) -> None:
+    """Keeps the panels up to date for as long as any job runs. The viewports are redrawn when a build ends."""
+    state.were_building.update(builds)
     start_timer(_tick)
 
 

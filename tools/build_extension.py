@@ -1,6 +1,7 @@
 """Builds the Blender extension into dist/, and has Blender's own tool check it."""
 
 import argparse
+import hashlib
 import re
 import shutil
 import tempfile
@@ -32,7 +33,8 @@ def build(bundle: str | None = None, pythons: list[str] | None = None, folder: P
         stage = Path(scratch, "budgeted_gs")
         shutil.copytree(ROOT / "addon", stage, ignore=shutil.ignore_patterns("__pycache__"))
         shutil.copy(ROOT / "LICENSE", stage)
-        environments.uv("build", "--wheel", "--python", python, "--out-dir", stage / "wheels")
+        wheel = _build_wheel(python, version, Path(scratch, "source"), stage / "wheels")
+        manifest = f'wheels = ["./wheels/{wheel.name}"]\n{manifest}'
         if bundle:
             manifest = f'platforms = ["{bundle}"]\n{manifest}'
             _download_wheels(stage, bundle, pythons or list(environments.BLENDERS.values()), Path(scratch))
@@ -40,6 +42,20 @@ def build(bundle: str | None = None, pythons: list[str] | None = None, folder: P
         run(python, builder, "build", "--source-dir", stage, "--output-filepath", archive)
     run(python, builder, "validate", archive)
     return archive
+
+
+def _build_wheel(python: Path, version: str, source: Path, folder: Path) -> Path:
+    """Blender keeps an unpacked wheel until its version changes, so the version carries a digest of the sources."""
+    for name in ("backend", "kernels"):
+        shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, source)
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(source.rglob("*.py")))).hexdigest()[:8]
+    project = (source / "pyproject.toml").read_text(encoding="utf-8")
+    project = project.replace(f'version = "{version}"', f'version = "{version}+s{digest}"', 1)
+    (source / "pyproject.toml").write_text(project, encoding="utf-8")
+    environments.uv("build", "--wheel", "--python", python, "--out-dir", folder, source)
+    return next(folder.glob("*.whl"))
 
 
 def _download_wheels(stage: Path, platform: str, pythons: list[str], scratch: Path) -> None:

@@ -66,8 +66,7 @@ def add_captures(surveys: Surveys, method: str, placing: str, upright: bool) -> 
             capture.matrix_world = Vector(survey["up"]).rotation_difference((0, 0, 1)).to_matrix().to_4x4()
         if not bpy.app.background:
             session.state.sketches[path] = survey
-            session.backend().library.request(Recipe(path, method))
-            session.watch()
+            session.watch(session.backend().library.request(Recipe(path, method)))
         added.append(capture)
     select_only(added)
     framing.frame(captures.world_corners(added))

@@ -56,7 +56,12 @@ class UseStandardView(Action):
     bl_options = {"UNDO"}
 
     def act(self, context: Context) -> None:
-        context.scene.view_settings.view_transform = "Standard"
+        try:
+            context.scene.view_settings.view_transform = "Standard"
+        except TypeError as error:
+            raise BudgetedError(
+                "This color configuration has no Standard view: choose its un-tone-mapped one"
+            ) from error
         context.scene.view_settings.look = "None"
 
 

@@ -54,7 +54,7 @@ def _check_captures(scene: bpy.types.Scene, *_: Any) -> None:
         stopper: dict[str, Any] = {"engine": compositing.ENGINE}
         if not bpy.app.background:
             stopper = {"use_border": True, "border_min_x": 0.0, "border_max_x": 0.0}
-            session.start_timer(_tell_the_artist)
+            session.start_timer(_tell_the_artist, 0.5)  # after Blender's own complaint about the border
         _changed[scene.name] = {name: getattr(scene.render, name) for name in stopper}
         compositing.assign(scene.render, **stopper)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from bpy.types import Depsgraph, RenderEngine, Scene
+from mathutils import Color
 
 from budgeted_gs.errors import BudgetedError, CancelledError, DamagedTreeError
 from budgeted_gs.progress import Progress, span
@@ -17,16 +18,16 @@ from .. import cameras, captures, session, settings
 from . import compositing, occluders
 
 _STRIP_SAMPLES = 2_200_000  # all of a strip's passes fit in the shared memory
-_MEMORY_PER_SAMPLE = 200  # leaves most of the target memory to the splats
+_MEMORY_PER_PASS = 300  # of the target, for each sample: the copies that a pass needs then take under a fifth of it
 _BLURRED_SPREAD = 0.03  # of the frame's width
 
 _path: dict[tuple[str, float], dict[str, Any]] = {}  # cameras by name and frame, kept through one render
 
 
 def backdrop(scene: Scene) -> tuple[float, ...] | None:
-    """The world colour, or None for transparent film."""
+    """The world colour in linear Rec. 709, or None for transparent film."""
     shown = scene.budgeted_gs.show_world if compositing.is_set_up(scene) else not scene.render.film_transparent
-    return settings.world_colour(scene) if shown else None
+    return tuple(Color(settings.world_colour(scene)).from_scene_linear_to_rec709_linear()) if shown else None
 
 
 def exact_instances(placed: list[captures.Placed], progress: Progress) -> list[dict[str, Any] | None]:
@@ -69,6 +70,7 @@ def _render(engine: RenderEngine, depsgraph: Depsgraph, progress: Progress) -> N
         "renderer": settings.renderer(scene),
         "supersampling": int(scene.budgeted_gs.supersampling),
         "backdrop": None if is_layer else backdrop(scene),
+        "gamut": _gamut(),
     }
     if is_layer:
         blurred = scene.render.use_motion_blur or camera()["aperture_radius"] > 0
@@ -77,7 +79,9 @@ def _render(engine: RenderEngine, depsgraph: Depsgraph, progress: Progress) -> N
         arguments["proxies"] = occluders.gather_proxies(host, depsgraph) if is_flat else []
         arguments["mesh_spread"] = 3 + math.ceil(blurred * _BLURRED_SPREAD * engine.resolution_x)
     border = _border(engine, scene)
-    strips = list(_strips(border, arguments["supersampling"], arguments["renderer"]["memory"]))
+    memory = arguments["renderer"]["memory"]
+    samples = min(_STRIP_SAMPLES, memory // (_MEMORY_PER_PASS * (3 if is_layer else 1))) if memory else _STRIP_SAMPLES
+    strips = list(_strips(border, samples // arguments["supersampling"] ** 2))
 
     # Stepping through time re-evaluates the scene, so all else has been read by now.
     moments = [(camera(), captures.placements(depsgraph)) for _ in _visit(engine, depsgraph, _shutter(scene))]
@@ -135,9 +139,13 @@ def _border(engine: RenderEngine, scene: Scene) -> Region:
     return Region(left, height - top, right - left, top - bottom)
 
 
-def _strips(border: Region, supersampling: int, memory: int | None) -> Iterator[Region]:
-    samples = min(_STRIP_SAMPLES, memory // _MEMORY_PER_SAMPLE) if memory else _STRIP_SAMPLES
-    step = max(samples // (border.width * supersampling**2), 1)
+def _gamut() -> list[tuple[float, ...]] | None:
+    primaries = [tuple(Color(axis).from_rec709_linear_to_scene_linear()) for axis in np.eye(3)]
+    return None if np.allclose(primaries, np.eye(3), atol=1e-3) else primaries
+
+
+def _strips(border: Region, pixels: int) -> Iterator[Region]:
+    step = max(pixels // border.width, 1)
     for top in range(border.y, border.y + border.height, step):
         yield Region(border.x, top, border.width, min(step, border.y + border.height - top))
 

@@ -63,18 +63,16 @@ def _notice_edits() -> None:
         session.start_timer(_cut_exact_trees, _EDIT_REST_SECONDS)
 
 
-def _cut_exact_trees() -> float | None:
-    if bpy.app.is_job_running("RENDER") or session.state.jobs:  # these may be waiting for a clean-up of their own
-        return _EDIT_REST_SECONDS
-    if session.state.backend:
-        library = session.state.backend.library
+def _cut_exact_trees() -> None:
+    if session.state.backend is None:
+        return
+    library = session.state.backend.library
+    if not (bpy.app.is_job_running("RENDER") or session.state.jobs):  # these may await a clean-up of their own
         library.keep_cleaned(_cleaned)
-        for recipe in _cleaned:
-            whole = library.known(recipe.uncleaned)
-            if whole and not whole.error:
-                library.request(recipe)
-        session.watch()
-    return None
+    for recipe in _cleaned:
+        whole = library.known(recipe.uncleaned)
+        if whole and not whole.error:
+            session.watch(library.request(recipe))
 
 
 HANDLERS = tuple(

@@ -56,7 +56,12 @@ def show_picture(
     shader.uniform_sampler("colour", textures.colour)
     shader.uniform_sampler("depth", textures.depth)
     shader.uniform_float("picture_to_clip", Matrix(_world_to_clip(context) @ _picture_to_world(camera)))
-    shader.uniform_float("backdrop", (*Color(backdrop).from_scene_linear_to_srgb(), 1) if backdrop else (0, 0, 0, 0))
+    shader.uniform_float(
+        "backdrop",
+        (*Color(backdrop).from_rec709_linear_to_scene_linear().from_scene_linear_to_srgb(), 1)
+        if backdrop
+        else (0, 0, 0, 0),
+    )
     shader.uniform_float("frame", frame)
     shader.uniform_float("passepartout", passepartout)
     shader.uniform_float("far_depth", camera.far)

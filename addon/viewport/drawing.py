@@ -59,8 +59,7 @@ def _instances(context: bpy.types.Context, placed: list[captures.Placed]) -> lis
     instances = [backend.library.live_instance(one.placement) for one in placed]
     if None in instances and (building := backend.library.running):
         backend.wake(settings.renderer(context.scene))
-        session.state.were_building.update(building)
-        session.watch()
+        session.watch(*building)
     return instances
 
 

@@ -83,7 +83,7 @@ def test_torch_is_chosen_to_match_the_toolkit(tmp_path, monkeypatch):
     commands = []
     monkeypatch.setattr(install, "run", lambda command, *rest: commands.append(" ".join(command)))
     install.Installation(tmp_path, tmp_path / "backend.whl").install_gsplat(silent)
-    assert commands[0].endswith("cu126") and "backend.whl[gsplat]" in commands[1] and "import _C" in commands[2]
+    assert commands[1].endswith("cu126") and "backend.whl[gsplat]" in commands[2] and "import _C" in commands[3]
 
 
 def test_torch_is_told_where_a_linked_nvcc_really_lives(tmp_path, monkeypatch):

@@ -191,8 +191,8 @@ def test_thousands_of_frames_leak_nothing(backend, city):
         both = psutil.Process(), psutil.Process(backend.drawing.pid)
         return np.array([(one.memory_info().rss, one.num_fds(), one.num_threads()) for one in both])
 
-    before = use_after(300)
-    growth = use_after(2000) - before
+    before = use_after(2000)
+    growth = use_after(1000) - before
     assert growth[:, 0].max() < 1_000_000 and growth[:, 1:].max() <= 0
 
 

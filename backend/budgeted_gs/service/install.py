@@ -53,8 +53,9 @@ class Installation:
     def install_gsplat(self, progress: Progress) -> None:
         build = torch_build()
         pip = [str(self.python), "-I", "-m", "pip", "install", "--no-input"]
-        torch = [*pip, "torch", "--index-url", f"https://download.pytorch.org/whl/{build}"]
-        run(torch, "Installing torch", span(progress, 0.0, 0.4))
+        run([*pip, "uv"], "Installing torch", span(progress, 0.0, 0.05))
+        uv = [str(self.python), "-I", "-m", "uv", "pip", "install", "--python", str(self.python)]
+        run([*uv, "torch", "--torch-backend", build], "Installing torch", span(progress, 0.05, 0.4))
         run([*pip, f"{self.wheel}[gsplat]", "packaging", "setuptools"], "Installing gsplat", span(progress, 0.4, 0.5))
         compile_it = [str(self.python), "-I", "-c", "from gsplat.cuda._backend import _C; assert _C, 'no CUDA toolkit'"]
         run(compile_it, "Building gsplat, which takes minutes", span(progress, 0.5, 1.0))

@@ -117,6 +117,21 @@ def test_the_captures_follow_animation_markers_borders_and_later_changes(cycles,
         assert drawn == pytest.approx(kit.pixel_of(capture.location), abs=0.5)
 
 
+def test_captures_and_meshes_blur_alike_under_a_moving_camera(cycles, tmp_path):
+    dot = kit.add_capture(kit.write_splats(tmp_path / "dot.ply", [(0, 1, 0)], 0.1, GREEN))
+    kit.add_glowing_square((0, -1, 0), 0.1 * 3**0.5, RED)
+    for frame, x in ((1, -3), (3, 3)):
+        cycles.camera.location.x = x
+        cycles.camera.keyframe_insert("location", frame=frame)
+    cycles.frame_set(2)
+    ops.set_up_render(mode="MESHES")
+    cycles.render.use_motion_blur, cycles.render.motion_blur_position, cycles.cycles.samples = True, "START", 64
+    image = kit.render()
+    mesh, capture = kit.centroid(image[..., 0]), kit.centroid(image[..., 1])
+    assert capture[0] == pytest.approx(mesh[0], abs=1) and abs(capture[0] - kit.pixel_of(dot.location)[0]) > 10
+    assert cycles.frame_current == 2
+
+
 def test_switching_to_the_captures_only_engine_by_hand_still_works(cycles, tmp_path):
     kit.add_sheet(tmp_path / "sheet.ply", GREEN)
     kit.set_world(BLUE)

@@ -1,4 +1,6 @@
 import math
+import re
+from pathlib import Path
 
 import bpy
 import numpy as np
@@ -110,11 +112,37 @@ def test_a_border_is_that_part_of_the_whole_frame(flight, scene):
 def test_target_memory_does_not_change_a_final_frame(flight, scene):
     scene.render.resolution_percentage, scene.budgeted_gs.supersampling = 200, "2"
     whole = kit.render()
-    scene.budgeted_gs.target_memory_mb = 64
-    assert kit.psnr(kit.render(), whole) > 70
     scene.budgeted_gs.target_memory_mb = 1
-    with pytest.raises(RuntimeError, match="MB"):
+    with pytest.raises(RuntimeError, match="1 MB is too small") as refusal:
         kit.render()
+    scene.budgeted_gs.target_memory_mb = int(re.findall(r"at least (\d+) MB", str(refusal.value))[0])
+    assert kit.psnr(kit.render(), whole) > 70
+
+
+@pytest.mark.skipif(not Path("/proc/self/clear_refs").exists(), reason="reads the worker's peak memory from /proc")
+def test_8k_stays_within_the_target_memory(flight, scene):
+    def megabytes(name):
+        return int(re.findall(rf"{name}:\s*(\d+)", (process / "status").read_text())[0]) * 1.024e-3
+
+    scene.budgeted_gs.target_memory_mb, scene.render.resolution_percentage = 150, 10
+    kit.module("session").reset()
+    kit.render()
+    process = Path(f"/proc/{kit.module('session').backend().drawing.pid}")
+    (process / "clear_refs").write_text("5")
+    idle, scene.render.resolution_percentage = megabytes("VmRSS"), 2400
+    bpy.ops.render.render()
+    assert 20 < megabytes("VmHWM") - idle < 150
+
+
+@pytest.mark.skipif(bpy.app.version < (5, 0), reason="working spaces arrived in Blender 5.0")
+def test_colours_hold_in_another_working_space(tmp_path):
+    kit.add_sheet(tmp_path / "sheet.ply", (0.8, 0.3, 0.1))
+    kit.add_camera()
+    bpy.ops.wm.set_working_color_space(working_space="ACEScg")
+    try:
+        assert kit.render("PNG")[60, 80, :3] == pytest.approx((0.8, 0.3, 0.1), abs=0.015)
+    finally:
+        bpy.ops.wm.set_working_color_space(working_space="Linear Rec.709")
 
 
 def test_renders_can_have_their_own_detail_and_budget(flight, scene):

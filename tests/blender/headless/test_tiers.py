@@ -1,4 +1,3 @@
-import json
 from pathlib import Path
 
 import bpy
@@ -72,27 +71,12 @@ def test_a_suggested_budget_becomes_a_tier_that_reaches_the_quality(capture, sce
     assert tier["splats"] < 36_000 and 26.5 < tier["psnr"] < 29
 
 
-def test_training_imports_its_result(capture, scene, tmp_path):
-    scene.frame_end, scene.render.resolution_x, scene.render.resolution_y = 10, 96, 64
-    ops.add_orbit()
-    frames = []
-    for frame in range(1, 11):
-        scene.frame_set(frame)
-        scene.render.filepath = f"{tmp_path}/{frame}.png"
-        bpy.ops.render.render(write_still=True)
-        frames.append({"file_path": f"{frame}.png", "transform_matrix": np.array(scene.camera.matrix_world).tolist()})
-    (tmp_path / "transforms.json").write_text(
-        json.dumps({"camera_angle_x": scene.camera.data.angle_x, "frames": frames})
-    )
-    scene.budgeted_gs.dataset, scene.budgeted_gs.train_budget, scene.budgeted_gs.train_sh_degree = (
-        str(tmp_path),
-        "2k",
-        0,
-    )
+def test_training_imports_its_result(scene, tmp_path):
+    code = "import sys, pathlib, budgeted_gs.train.cartoon as c; c.write_cartoon(pathlib.Path(sys.argv[1]), 17, 48)"
+    kit.backend_python(code, tmp_path)
+    settings = scene.budgeted_gs
+    settings.dataset, settings.train_budget, settings.train_sh_degree = str(tmp_path), "0.4k", 0
     ops.train(filepath=str(tmp_path / "trained"), steps=300)
     trained = kit.module("session").state.trained
     assert bpy.context.object.data.budgeted_gs_path == trained["path"] == str(tmp_path / "trained.ply")
-    assert trained["splats"] <= 2000
-    capture.hide_render, bpy.context.object.rotation_euler = True, (0, 0, 0)
-    photo = kit.read_image(tmp_path / "10.png")
-    assert kit.psnr(kit.render("PNG"), photo) > kit.psnr(np.zeros_like(photo), photo) + 3
+    assert trained["splats"] <= 400 and trained["psnr"] > 17

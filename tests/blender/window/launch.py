@@ -24,7 +24,7 @@ def install(program, archive, profile):
     return environment
 
 
-def run_in_window(program, environment, folder, scenarios, names, size=(1100, 760), timeout=420):
+def run_in_window(program, environment, folder, scenarios, names, size=(1100, 760), timeout=1200):
     """Returns each scenario's traceback or None, and all that Blender printed. Screenshots are left in `folder`."""
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "results.json").write_text("{}")

@@ -91,17 +91,49 @@ def tiers_export_in_the_background_and_can_be_previewed(screen):
     yield from screen.settled()
     assert len(list((screen.folder / "tiers").glob("*.ply"))) == 2
     assert screen.picture.status["splats"] > 4000
+    known = {screen.picture.view.instances[0]["tree"]}
     screen.invoke(ops.preview_tier, index=1)
     yield from screen.settled()
     screen.save("tiers")
     assert 0 < screen.picture.status["splats"] <= 4000
 
-    before, plain = screen.picture.view.instances, screen.viewport()
+    known.add(screen.picture.view.instances[0]["tree"])
+    plain = screen.viewport()
     bpy.context.scene.budgeted_gs.show_redundancy = True
-    yield from screen.until(lambda: screen.picture.view.instances != before and session.running_jobs())
+    yield from screen.until(lambda: screen.picture.view.instances[0]["tree"] not in known)
     yield from screen.settled()
     screen.save("redundancy")
     assert kit.psnr(screen.viewport(), plain) < 22
+
+
+def captures_arrive_by_file_browser_or_by_drop_and_f12_says_when_it_lacks_them(screen):
+    for name in ("one", "two", "three"):
+        kit.write_splats(screen.folder / "files" / f"{name}.ply", kit.sheet())
+    bpy.context.preferences.view.filebrowser_display_type = "SCREEN"
+    screen.invoke(ops.import_capture)
+    yield 0.3
+    browser = screen.window.screen.areas[0]
+    browser.spaces.active.params.directory = bytes(screen.folder / "files")
+    browser.spaces.active.params.filename = "one.ply"
+    yield 0.3
+    screen.save("file-browser")
+    yield from screen.press_at("RET", x=500, y=300)
+    yield from screen.until(lambda: "one" in bpy.data.objects)
+    screen.invoke(
+        ops.import_capture, directory=f"{screen.folder}/files/", files=[{"name": "two.ply"}, {"name": "three.ply"}]
+    )
+    yield from screen.until(lambda: len(bpy.data.objects) == 3)
+    yield from screen.settled()
+    assert len(screen.picture.view.instances) == 3 and screen.space.show_region_ui
+
+    kit.add_camera()
+    bpy.context.scene.render.engine = "CYCLES"
+    screen.invoke(bpy.ops.render.render)
+    yield from screen.until(lambda: not bpy.app.is_job_running("RENDER"))
+    yield 0.6
+    screen.save("not-set-up")
+    yield from screen.press_at("RET", x=500, y=300)
+    assert kit.module("operators.rendering").will_render(bpy.context.scene)
 
 
 def every_view_lines_up_with_blender(screen):
@@ -288,7 +320,6 @@ def a_missing_capture_stops_a_render(screen):
     (screen.folder / "doomed.ply").unlink()
     screen.invoke(bpy.ops.render.render, animation=True)
     yield from screen.until(lambda: "missing" in kit.module("session").state.problem)
-    yield from screen.press("ESC")
     assert not list(screen.folder.glob("unwanted/*")) and not scene.render.use_border
 
 
@@ -304,7 +335,7 @@ def f12_composites_meshes_and_the_set_up_can_be_undone(screen):
     screen.invoke(ops.set_up_render, mode="MESHES")
     scene.render.filepath = f"{screen.folder}/composite.png"
     screen.invoke(bpy.ops.render.render, write_still=True)
-    yield from screen.until(lambda: not bpy.app.is_job_running("RENDER"), 200)
+    yield from screen.until(lambda: not bpy.app.is_job_running("RENDER"))
     image = kit.read_image(scene.render.filepath)
     for point, colour in (((-1, 0, 1), RED), ((1, 0, -1), GREEN), ((3, 0, 0), BLUE)):
         _close(kit.colour_at(image, point), (*colour, 1), 0.06)

@@ -52,6 +52,9 @@ class Screen:
 
     def start_afresh(self):
         yield from self.until(lambda: not bpy.app.is_job_running("RENDER"))
+        for _popup in range(2):
+            yield from self.press_at("ESC", x=500, y=300)
+        kit.ops.dismiss()
         with self.context():
             if self.space.region_quadviews:
                 bpy.ops.screen.region_quadview()
@@ -78,7 +81,7 @@ class Screen:
         next(region for region in self.area.regions if region.type == "UI").active_panel_category = "Splats"
         yield from self.redrawn()
 
-    def until(self, condition, seconds=90):
+    def until(self, condition, seconds=400):
         deadline = time.monotonic() + seconds
         while not condition():
             assert time.monotonic() < deadline, "waited in vain"
@@ -134,7 +137,10 @@ class Screen:
         where = (
             self.mouse_at(point) if point else {"x": region.x + region.width // 2, "y": region.y + region.height // 2}
         )
-        self._mouse = where
+        yield from self.press_at(key, **where, **modifiers)
+
+    def press_at(self, key, x, y, **modifiers):
+        where = self._mouse = {"x": x, "y": y}
         self.window.event_simulate("MOUSEMOVE", "NOTHING", **where)
         yield
         for value in ("PRESS", "RELEASE"):

@@ -31,7 +31,7 @@ def wake(renderer: Plain, progress: Progress) -> None:
 def preview(camera: Plain, instances: list[Plain], renderer: Plain, progress: Progress, **detail: Any) -> Plain:
     with _stage.renderer(renderer) as drawer:
         frame = drawer.preview(FrameRequest(Camera(**camera), _stage.instances(instances), **detail))
-        return {"colour": pack_for_upload(frame.rgba), "depth": frame.depth, **_status(drawer, frame)}
+        return {"colour": pack_for_upload(frame.rgba), "depth": frame.depth, **_status(drawer, renderer, frame)}
 
 
 def render(
@@ -44,11 +44,14 @@ def render(
     neighbours: Sequence[tuple[int, Plain]] = (),
     supersampling: int = 1,
     backdrop: Sequence[float] | None = None,
+    gamut: Sequence[Sequence[float]] | None = None,
     meshes: list[Plain] | None = None,
     proxies: Sequence[Plain] = (),
     mesh_spread: int = 3,
 ) -> Plain:
     """The passes of a region, in linear light and bottom row first, averaged over the shutter's `moments`.
+
+    The rows of `gamut` are red, green and blue in Blender's working space, if that is not Rec. 709.
 
     With `meshes` there are more. `Front` is what lies before the meshes, and `Unshadowed` what lies well before the
     `proxies`. `Free Depth` is the capture's depth wherever no mesh is, and 0 elsewhere, for hair, volumes and whatever
@@ -84,7 +87,10 @@ def render(
             part = span(progress, index / len(requests), (index + 1) / len(requests))
             frame = drawer.render(request, progress=part)
             if index == middle:
-                depth, status = np.minimum(frame.depth[centres], np.float32(_NO_DEPTH)), _status(drawer, frame)
+                depth, status = (
+                    np.minimum(frame.depth[centres], np.float32(_NO_DEPTH)),
+                    _status(drawer, renderer, frame),
+                )
             layers = {name: _before(stop, frame.rgba, drawer, request, part) for name, stop in stops.items()}
             layers["Combined"] = frame.rgba
             for name, rgba in layers.items():
@@ -92,6 +98,8 @@ def render(
                 passes[name] = np.add(passes[name], linear, out=passes[name]) if index else linear
     if len(requests) > 1:
         passes = {name: total / np.float32(len(requests)) for name, total in passes.items()}
+    for rgba in passes.values() if gamut else ():
+        rgba[..., :3] = rgba[..., :3] @ np.array(gamut, np.float32)
     passes["Depth"] = depth
     if stops:
         passes["Free Depth"] = np.where(np.isfinite(stops["Front"][centres]), np.float32(0), depth)
@@ -137,8 +145,9 @@ def _point_cloud(splats: Splats, instance: Instance) -> Plain:
     }
 
 
-def _status(drawer: Renderer, frame: Frame) -> Plain:
+def _status(drawer: Renderer, renderer: Plain, frame: Frame) -> Plain:
     return {
         **{name: getattr(frame, name) for name in ("splats", "c", "ms", "memory", "settled")},
-        **{name: getattr(drawer, name) for name in ("rasterizer", "device_name", "fallback_reason", "memory_limit")},
+        **{name: getattr(drawer, name) for name in ("rasterizer", "device_name", "fallback_reason")},
+        "memory_limit": renderer.get("memory") or drawer.memory_limit,
     }

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from budgeted_gs.errors import DamagedTreeError
+from budgeted_gs.render.memory import MemoryTooSmallError
 from budgeted_gs.render.renderer import Renderer
 from budgeted_gs.scene import Instance
 from budgeted_gs.service.operations.trees import crop_shapes
@@ -15,6 +16,8 @@ from budgeted_gs.tree.cache import cache_dir
 from budgeted_gs.tree.factree import Tree
 
 _SPARE_TREES = 4
+_RENDERER_SHARE = 0.8  # of the target memory; the rest is for pictures on their way to Blender
+_STRIP_GROWTH = 0.1  # a larger target is drawn in larger strips, which take this share of it
 
 
 class Stage:
@@ -28,10 +31,16 @@ class Stage:
     def renderer(self, settings: dict[str, Any]) -> Iterator[Renderer]:
         if self._renderer is None or settings != self._settings:
             self._renderer = None  # its memory goes before the next one's comes
-            self._renderer, self._settings = Renderer(**settings), settings
+            target = settings.get("memory")
+            self._renderer = Renderer(settings["rasterizer"], target and int(_RENDERER_SHARE * target))
+            self._settings = settings
         self._in_use.clear()
         try:
             yield self._renderer
+        except MemoryTooSmallError as error:
+            if not settings.get("memory"):
+                raise
+            raise MemoryTooSmallError(settings["memory"], error.least / (_RENDERER_SHARE - _STRIP_GROWTH)) from error
         except DamagedTreeError as error:
             self._close([key for key, tree in self._trees.items() if tree.path == error.path])
             if error.path.parent == cache_dir():  # never a tree of the artist's own
