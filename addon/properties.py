@@ -207,6 +207,11 @@ class SceneSettings(PropertyGroup):
         options=set(),
     )
     views_file: StringProperty(name="File", subtype="FILE_PATH", options=RELATIVE_PATH)
+    use_doubles: BoolProperty(
+        name="Map Coordinates",
+        description="Write a georeferenced PLY's full positions as doubles, instead of an offset in its header",
+        options=set(),
+    )
     bake_transform: BoolProperty(
         name="Apply Transform",
         description="Write tiers in world space, as the capture now stands, instead of in its file's coordinates",

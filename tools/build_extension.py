@@ -2,6 +2,7 @@
 
 import argparse
 import hashlib
+import os
 import re
 import shutil
 import tempfile
@@ -63,6 +64,7 @@ def _download_wheels(stage: Path, platform: str, pythons: list[str], scratch: Pa
     wheel = next((stage / "wheels").glob("*.whl"))
     project, pins = scratch / "project.txt", scratch / "pins.txt"
     project.write_text(f"budgeted-gs{extra} @ {wheel.as_uri()}", encoding="utf-8")
+    os.environ["MACOSX_DEPLOYMENT_TARGET"] = "14.0"  # uv assumes an older macOS than pycolmap's wheels need
     for version in pythons:
         # pip would judge environment markers by this machine, so uv chooses the packages and pip only fetches them.
         target = ["--python-version", version, "--python-platform", platform.split("-")[0], "--only-binary", ":all:"]

@@ -42,7 +42,7 @@ class InstallBackend(Installer):
 
     bl_idname = "budgeted_gs.install_backend"
     bl_label = "Set Up Backend"
-    question = "Installs up to 300 MB of Python packages in the add-on's own folder."
+    question = "Installs a few hundred MB of Python packages in the add-on's own folder."
 
     def act(self, context: Context) -> None:
         if not session.installation().bundle:

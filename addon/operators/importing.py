@@ -37,6 +37,7 @@ def surveyor(paths: list[str], method: str, *, build: bool) -> Callable[[Progres
 
     def work(progress: Progress) -> Surveys:
         surveys = {}
+        backend.library.notice_changes()
         for index, path in enumerate(paths):
             part = span(progress, index / len(paths), (index + 1) / len(paths))
             surveys[path] = backend.errands.call("survey", part, path=path)
@@ -124,6 +125,12 @@ class ImportCapture(Action):
     method: EnumProperty(name="Tree", items=METHODS)
 
     def invoke(self, context: Context, event: Event) -> set[str]:
+        if session.backend_python() is None:
+            framing.show_sidebar()
+            if bpy.ops.budgeted_gs.install_backend.poll():
+                bpy.ops.budgeted_gs.install_backend("INVOKE_DEFAULT")
+            self.report({"INFO"}, "Import the capture once the backend is set up")
+            return {"CANCELLED"}
         if self.filepath or self.directory:  # dropped on the viewport
             return self.execute(context)
         context.window_manager.fileselect_add(self)

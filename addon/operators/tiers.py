@@ -106,6 +106,7 @@ class ExportTiers(FileChooser, CaptureAction):
             "preset": self.quality if self.properties.is_property_set("quality") else panel.quality,
             "format": self.format if self.properties.is_property_set("format") else panel.format,
             "method": panel.export_method,
+            "doubles": panel.use_doubles,
             "overwrite": self.overwrite,
             "report": self.write_report,
             "sources": [capture_path(mesh) for mesh in bpy.data.meshes if mesh.budgeted_gs_path],

@@ -75,6 +75,7 @@ class TierOptions(CaptureSidebar):
             layout.prop(settings, "views_file")
         layout.prop(settings, "export_method")
         layout.prop(settings, "bake_transform")
+        layout.prop(settings, "use_doubles")
 
 
 CLASSES = (TierList, Tiers, TierOptions)

@@ -362,6 +362,20 @@ def a_build_survives_cancel_undo_and_delete(screen):
     assert not session.state.problem and screen.picture is None
 
 
+def importing_before_set_up_offers_it(screen):
+    session, python = kit.module("session"), os.environ.pop("BUDGETED_GS_PYTHON")
+    session.backend_python.cache_clear()
+    try:
+        assert screen.invoke(ops.import_capture) == {"CANCELLED"}
+        yield 0.3
+        screen.save("set-up")
+        yield from screen.press_at("ESC", x=500, y=300)
+        assert screen.space.show_region_ui and not session.machine_jobs
+    finally:
+        os.environ["BUDGETED_GS_PYTHON"] = python
+        session.backend_python.cache_clear()
+
+
 def every_panel_draws(screen):
     _sheet(screen)
     screen.invoke(ops.add_crop)
