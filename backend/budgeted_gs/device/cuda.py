@@ -25,6 +25,8 @@ class CudaDevice:
     xp: Any = cupy
 
     def __init__(self) -> None:
+        if not cupy.cuda.runtime.driverGetVersion():
+            raise RuntimeError("no driver is installed")
         self.name = cupy.cuda.runtime.getDeviceProperties(cupy.cuda.get_device_id())["name"].decode()
 
     def launch(self, kernel: Kernel, count: int, *arguments: Any, grain: int = 2048) -> None:
