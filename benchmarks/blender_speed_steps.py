@@ -30,7 +30,7 @@ def viewport(screen: Any) -> Iterator[Any]:
     def timed_draw(*arguments: Any, **options: Any) -> None:
         started = time.thread_time()
         draw(*arguments, **options)
-        redraws.append((1000 * (time.thread_time() - started), screen.picture))
+        redraws.append((1000 * (time.thread_time() - started), drawing._shown.get(screen.region.as_pointer())))
 
     vars(drawing)["draw"] = timed_draw
 
@@ -62,7 +62,10 @@ def viewport(screen: Any) -> Iterator[Any]:
         rests.append(1000 * (time.perf_counter() - started))
         for _ in range(3):
             yield from screen.redrawn()
-    full = [list(group) for picture, group in groupby(redraws, lambda redraw: redraw[1]) if picture.final][1:]
+    full = [list(group) for picture, group in groupby(redraws, lambda redraw: redraw[1]) if picture and picture.final][
+        1:
+    ]
+    full = [group for group in full if len(group) >= 3]  # those that stayed on screen
     for name, index in (("new picture", 0), ("its depth", 1), ("nothing new", -1)):
         figures[f"Main thread for a redraw, {name}, ms"] = statistics.median(group[index][0] for group in full)
     figures["Backend, frame while moving (target 42), ms"] = statistics.median(moving[len(moving) // 2 :])

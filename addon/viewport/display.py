@@ -46,6 +46,8 @@ def show_picture(
     """With a `backdrop` (empty for transparent film) this is the engine's own view; without, it lies over another's."""
     camera, textures = picture.camera, _textures.get(viewport)
     if textures is None or textures.picture is not picture:
+        textures = None
+        release(viewport)  # first, so that the driver can use the same memory again
         textures = _textures[viewport] = _Textures(picture)
     elif not textures.complete and picture.view.camera == view.camera:
         textures.finish()
