@@ -54,6 +54,7 @@ class Regions:
             if len(self) > 1:
                 merger = Merger(with_degree(rows, 0), None, tree.info.antialiased, device)
                 self._stand_ins.append(spool.park(merger.take(1 + int(_SURROUNDINGS * len(rows) / len(self)))))
+                del merger
         self.sample = splats_of(np.concatenate(self._samples))
 
     def __len__(self) -> int:

@@ -36,8 +36,7 @@ def flagged_faintest(rows: np.ndarray) -> np.ndarray:
 def theta_pruning_order(rows: np.ndarray) -> np.ndarray:
     """A score for each splat; the lowest goes first.
 
-    Step by step, the region with the lowest theta loses its faintest splats, which raises its theta. A splat's score is
-    the layers that its region has left when its turn comes, negated.
+    It is the splat's opacity, times the theta that its region has once all fainter splats there are gone.
     """
     order, cover, theta = _regions(rows, capped=False)
     opacities = np.pad(rows[OPACITY][order], (0, cover.size - len(rows)), constant_values=-1).reshape(cover.shape)
@@ -46,7 +45,7 @@ def theta_pruning_order(rows: np.ndarray) -> np.ndarray:
     layers = np.empty_like(left)
     np.put_along_axis(layers, turns, left / (left[:, :1] * theta[:, None]), 1)
     scores = np.empty(len(rows), np.float32)
-    scores[order] = -layers.ravel()[: len(rows)]
+    scores[order] = (opacities / layers).ravel()[: len(rows)]
     return scores
 
 
