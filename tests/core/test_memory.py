@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import weakref
 from dataclasses import replace
 from types import SimpleNamespace
 from unittest.mock import Mock
@@ -125,6 +126,14 @@ def test_the_least_for_a_whole_capture_on_one_pixel_is_enough(city_tree):
     with pytest.raises(MemoryTooSmallError) as refusal:
         Renderer("cpu", 46 * MB).render(request)
     assert Renderer("cpu", refusal.value.least).render(request).splats == 400_000
+
+
+def test_a_dropped_renderer_frees_its_memory_at_once(crowd):
+    renderer = Renderer("cpu")
+    renderer.render(replace(crowd, c=64))
+    watch = weakref.ref(renderer._memory)
+    del renderer
+    assert watch() is None
 
 
 def test_a_target_too_small_says_what_the_least_is(crowd):

@@ -1,6 +1,7 @@
-"""The backward kernels on both devices, against autograd through gsplat's torch reference."""
+"""The backward kernels of all three rasterizers, against autograd through gsplat's torch reference."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -8,11 +9,20 @@ import torch
 from gsplat.cuda import _torch_impl as reference
 
 from budgeted_gs.camera import Camera
+from budgeted_gs.device import cpu_device
 from budgeted_gs.fit.painter import Painter
 from budgeted_gs.splats import Splats
 from budgeted_gs.tree.ordering import splat_rows
+from support import gsplat_oracle
 
 CAMERA = Camera.look_at((0.4, -2.2, 0.7), (0, 0, 0), width=53, height=38)
+
+
+@pytest.fixture(params=["cpu", "cupy", "gsplat"])
+def new_painter(request):
+    gsplat_oracle.install()
+    device = cpu_device() if request.param == "cpu" else request.getfixturevalue("gpu")
+    return partial(Painter, device, with_gsplat=request.param == "gsplat")
 
 
 def scene(count, sh_degree):
@@ -63,8 +73,9 @@ def autograd(splats, camera, antialiased, image_gradient):
     ("sh_degree", "antialiased", "camera"),
     [(3, False, CAMERA), (1, True, CAMERA), (0, False, replace(CAMERA, model="orthographic", fx=16, fy=19))],
 )
-def test_gradients_match_autograd(device, sh_degree, antialiased, camera):
-    splats, painter = scene(300, sh_degree), Painter(device, antialiased)
+def test_gradients_match_autograd(new_painter, sh_degree, antialiased, camera):
+    splats, painter = scene(300, sh_degree), new_painter(antialiased)
+    device = painter.device
     image_gradient = np.random.default_rng(0).normal(0.3, 1, (camera.height, camera.width, 4)).astype(np.float32)
     image, _, expected = autograd(splats, camera, antialiased, image_gradient)
 
@@ -78,8 +89,9 @@ def test_gradients_match_autograd(device, sh_degree, antialiased, camera):
         assert np.linalg.norm(found[:, field] - expected[:, field]) <= 2e-3 * np.linalg.norm(expected[:, field]), field
 
 
-def test_weights_match_the_reference_and_telescope_to_the_alpha(device):
-    splats, painter = scene(300, 0), Painter(device)
+def test_weights_match_the_reference_and_telescope_to_the_alpha(new_painter):
+    splats, painter = scene(300, 0), new_painter()
+    device = painter.device
     _, weights, _ = autograd(splats, CAMERA, False, 0.0)
     image, sums = map(device.download, painter.weigh(device.upload(splat_rows(splats)), CAMERA))
     found = np.zeros((len(splats), 2))
@@ -90,8 +102,9 @@ def test_weights_match_the_reference_and_telescope_to_the_alpha(device):
     np.testing.assert_allclose(found[:, 1], np.square(weights).sum(axis=(0, 1)), rtol=2e-3, atol=5e-3)
 
 
-def test_a_view_of_nothing_is_empty(device):
-    painter, away = Painter(device), Camera.look_at((0, -9, 0), (0, -10, 0), width=20, height=20)
+def test_a_view_of_nothing_is_empty(new_painter):
+    painter, away = new_painter(), Camera.look_at((0, -9, 0), (0, -10, 0), width=20, height=20)
+    device = painter.device
     image = painter.draw(device.upload(splat_rows(scene(20, 0))), away)
     assert not device.download(image).any()
     assert len(painter.backward(image)[1]) == 0

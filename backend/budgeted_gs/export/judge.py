@@ -1,6 +1,5 @@
 """Measuring a tier against the full capture, on views that nothing is fitted to."""
 
-import gc
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -64,8 +63,6 @@ class Judge:
         renderer = Renderer(self._options.rasterizer, self._options.memory)
         for camera in cameras:
             yield renderer.render(FrameRequest(camera, [instance], c=0), dtype=np.uint8).rgba
-        del renderer
-        gc.collect()  # its memory is needed for the next tier
 
 
 def _busiest_crop(reference: np.ndarray, image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

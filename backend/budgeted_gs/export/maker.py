@@ -1,6 +1,5 @@
 """The tier that meets a count, a size or a quality, for one set of views."""
 
-import gc
 import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
@@ -50,8 +49,7 @@ class TierMaker:
         viewpoints = Viewpoints(self._tree, self._regions.sample, up, Renderer(options.rasterizer, options.memory))
         self.views = choose_views(viewpoints, self._cameras, total, span(progress, 0, 0.15))
         self.origin = self.views.origin
-        del viewpoints
-        gc.collect()  # the renderer's memory is needed for the regions
+        del viewpoints  # its renderer's memory is needed for the regions
         self._workshop.survey(self.views.guides, most, self._effort.steps > 0, span(progress, 0.15, 0.85))
         self._workshop.prepare((count for count in counts if count < self._tree.info.splats), span(progress, 0.85, 1))
         self._workshop.release()

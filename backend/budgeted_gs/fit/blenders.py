@@ -1,6 +1,6 @@
 """Blending projected splats in a way that can be retraced, on each kind of device."""
 
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -8,9 +8,11 @@ from budgeted_gs.device.base import DeviceArray
 from budgeted_gs.device.workspace import Workspace
 from budgeted_gs.render.cpu import bin_by_tile, tile_scratch
 from budgeted_gs.render.cupy import CupyRasterizer, sort_by_tile
+from budgeted_gs.render.gsplat import GsplatRasterizer
 from budgeted_gs.render.rasterizer import Target
 from budgeted_kernels.fit import cpu_tiles, gpu_tiles
-from budgeted_kernels.fit.blending import GRADIENT_SUMS, WEIGHT_SUMS
+from budgeted_kernels.fit.blending import COLOUR_GRADIENT, GRADIENT_SUMS, PUSH, PUSH_X, PUSH_XX, WEIGHT_SUMS
+from budgeted_kernels.projection import CONIC, OPACITY, RGB, X
 
 _NOTHING = np.empty((0, 0), np.float32)
 
@@ -74,7 +76,7 @@ class GpuBlender:
         self._drawn = projected, starts, splats, target.rgba
 
     def weigh(self, projected: DeviceArray, target: Target) -> DeviceArray:
-        self.draw(projected, target)
+        GpuBlender.draw(self, projected, target)
         return self._retrace(target.rgba, WEIGHT_SUMS)  # weights do not depend on the gradient
 
     def retrace(self, gradient: DeviceArray) -> DeviceArray:
@@ -86,3 +88,37 @@ class GpuBlender:
         sums.fill(0)
         self._device.launch(gpu_tiles.retrace_tiles, len(starts) - 1, *self._drawn, gradient, sums)
         return sums
+
+
+class GsplatBlender(GpuBlender):
+    """Draws and retraces with gsplat's own kernels. It does not sum blending weights, so those still take ours."""
+
+    def __init__(self, space: Workspace) -> None:
+        super().__init__(space)
+        self._gsplat = GsplatRasterizer(space.device)
+        self._table: Any = None
+
+    def draw(self, projected: DeviceArray, target: Target) -> None:
+        self._table = None
+        if not len(projected):
+            return super().draw(projected, target)
+        self._table = self._gsplat.torch.from_dlpack(projected)[None].requires_grad_()
+        self._picture = self._gsplat.composite(self._table, target, self._space)[0]
+        self._gsplat.torch.from_dlpack(target.rgba).copy_(self._picture.detach())
+
+    def retrace(self, gradient: DeviceArray) -> DeviceArray:
+        if self._table is None:
+            return super().retrace(gradient)
+        torch, table = self._gsplat.torch, self._table.detach()[0]
+        by_field = torch.autograd.grad(self._picture, self._table, torch.from_dlpack(gradient))[0][0]
+        result = self._space.array("splat sums", (len(table), GRADIENT_SUMS), np.float32)
+        sums = torch.from_dlpack(result)
+        sums[:, COLOUR_GRADIENT : COLOUR_GRADIENT + 3] = by_field[:, RGB : RGB + 3]
+        sums[:, PUSH] = by_field[:, OPACITY] * table[:, OPACITY]
+        sums[:, PUSH_XX : PUSH_XX + 3] = by_field[:, CONIC : CONIC + 3] * table.new_tensor([-2, -1, -2])
+        # The centre's gradient is the conic times the first moments of the push.
+        (a, b, c), (x, y) = table[:, CONIC : CONIC + 3].double().T, by_field[:, X : X + 2].T
+        moments = torch.stack([c * x - b * y, a * y - b * x], dim=1) / (a * c - b * b)[:, None]
+        sums[:, PUSH_X : PUSH_X + 2] = moments
+        sums.nan_to_num_(0, 0, 0)  # rows that were not drawn hold no shape
+        return result

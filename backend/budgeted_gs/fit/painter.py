@@ -8,7 +8,7 @@ from budgeted_gs.camera import Camera
 from budgeted_gs.device import Device
 from budgeted_gs.device.base import DeviceArray
 from budgeted_gs.device.workspace import Workspace
-from budgeted_gs.fit.blenders import Blender, CpuBlender, GpuBlender
+from budgeted_gs.fit.blenders import Blender, CpuBlender, GpuBlender, GsplatBlender
 from budgeted_gs.render.rasterizer import Target
 from budgeted_gs.render.selftest import choose_rasterizer
 from budgeted_gs.scene import Region
@@ -30,14 +30,15 @@ class Projection(NamedTuple):
 class Painter:
     """Takes perspective and orthographic cameras. What it returns is on its device, and valid until it draws again."""
 
-    def __init__(self, device: Device, antialiased: bool = False) -> None:
+    def __init__(self, device: Device, antialiased: bool = False, with_gsplat: bool = False) -> None:
+        self._kind = GsplatBlender if with_gsplat else GpuBlender if device.is_gpu else CpuBlender
         self.device, self.antialiased, self.space = device, antialiased, Workspace(device)
         self.release()
 
     def release(self) -> None:
         """Gives back its memory, and lets go of the rows last drawn."""
         self.projection = Projection(None, None, None, None)
-        self._blender: Blender = (GpuBlender if self.device.is_gpu else CpuBlender)(self.space)
+        self._blender: Blender = self._kind(self.space)
         self.space.clear()
 
     def draw(self, rows: DeviceArray, camera: Camera) -> DeviceArray:
@@ -78,8 +79,9 @@ class Painter:
 
 
 def painter_for(rasterizer: str, antialiased: bool = False) -> Painter:
-    """On the device of the rasterizer that this name gives after its self-test."""
-    return Painter(choose_rasterizer(rasterizer)[0].device, antialiased)
+    """With the rasterizer that this name gives after its self-test."""
+    chosen = choose_rasterizer(rasterizer)[0]
+    return Painter(chosen.device, antialiased, with_gsplat=chosen.name == "gsplat")
 
 
 def _view_row(camera: Camera, antialiased: bool) -> np.ndarray:

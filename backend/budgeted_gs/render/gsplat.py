@@ -63,45 +63,50 @@ class GsplatRasterizer(CupyRasterizer):
         if _C is None:
             raise BudgetedError("gsplat cannot build its kernels: it finds no CUDA toolkit (nvcc)")
         self._gsplat: Any = gsplat
-        self._torch: Any = torch
+        self.torch: Any = torch
 
     def draw(self, projected: DeviceArray, target: Target, space: Workspace) -> None:
         if target.occlusion or target.stop_depth is not None or not len(projected):
             return super().draw(projected, target, space)
         try:
             return self._draw(projected, target, space)
-        except self._torch.OutOfMemoryError as error:
+        except self.torch.OutOfMemoryError as error:
             raise MemoryError(str(error)) from error
 
     def _draw(self, projected: DeviceArray, target: Target, space: Workspace) -> None:
-        torch, gsplat, xp, area = self._torch, self._gsplat, self.device.xp, target.area
-        columns, rows = target.tile_grid(TILE)
-        self._charge(space, len(projected), 0, target)
+        torch, xp = self.torch, self.device.xp
         table = torch.from_dlpack(projected)[None]
         _flatten_peaks(table)
-        centres = (table[..., X : X + 2] - table.new_tensor([area.x, area.y])).contiguous()
-        radii = table[..., RADIUS_X : RADIUS_X + 2].ceil().clamp(max=2**30).int()
-        # gsplat sorts by a depth's bits, which fails for the negative depths of an orthographic view.
-        depths = table[..., DEPTH] - table[..., DEPTH].min().clamp(max=0)
-        grid = table.new_tensor([columns, rows])
-        spans = torch.minimum(((centres + radii) / TILE).ceil(), grid) - ((centres - radii) / TILE).floor().clamp(min=0)
-        self._charge(space, len(projected), int(spans.nan_to_num().clamp(min=0).prod(dim=-1).sum()), target)
-
-        _, keys, splats = gsplat.isect_tiles(centres, radii, depths, TILE, columns, rows)
-        offsets = gsplat.isect_offset_encode(keys, 1, columns, rows)
+        rgba, offsets, splats = self.composite(table, target, space)
         starts = torch.cat([offsets.ravel(), offsets.new_tensor([len(splats)])])
         self.blend(projected, xp.from_dlpack(starts), xp.from_dlpack(splats), target, MEDIAN)
-        looks = table[..., CONIC : CONIC + 3], table[..., RGB : RGB + 3], table[..., OPACITY]
-        colour, alpha = gsplat.rasterize_to_pixels(centres, *looks, area.width, area.height, TILE, offsets, splats)
-        rgba = torch.cat([colour[0], alpha[0]], dim=-1)
         if target.rgba.dtype == np.uint8:
             rgba = rgba.clamp_(0, 1).mul_(255).round_()
         torch.from_dlpack(target.rgba).copy_(rgba)
+
+    def composite(self, table: Any, target: Target, space: Workspace) -> tuple[Any, Any, Any]:
+        """From a (1, n, fields) tensor of projected splats: the picture, differentiably, and gsplat's tile lists."""
+        torch, gsplat, area = self.torch, self._gsplat, target.area
+        columns, rows = target.tile_grid(TILE)
+        self._charge(space, table.shape[1], 0, target)
+        centres = (table[..., X : X + 2] - table.new_tensor([area.x, area.y])).contiguous()
+        with torch.no_grad():
+            radii = table[..., RADIUS_X : RADIUS_X + 2].ceil().clamp(max=2**30).int()
+            # gsplat sorts by a depth's bits, which fails for the negative depths of an orthographic view.
+            depths = table[..., DEPTH] - table[..., DEPTH].min().clamp(max=0)
+            ends = torch.minimum(((centres + radii) / TILE).ceil(), table.new_tensor([columns, rows]))
+            spans = (ends - ((centres - radii) / TILE).floor().clamp(min=0)).nan_to_num().clamp(min=0)
+            self._charge(space, table.shape[1], int(spans.prod(dim=-1).sum()), target)
+            _, keys, splats = gsplat.isect_tiles(centres, radii, depths, TILE, columns, rows)
+            offsets = gsplat.isect_offset_encode(keys, 1, columns, rows)
+        looks = table[..., CONIC : CONIC + 3], table[..., RGB : RGB + 3], table[..., OPACITY]
+        colour, alpha = gsplat.rasterize_to_pixels(centres, *looks, area.width, area.height, TILE, offsets, splats)
+        return torch.cat([colour[0], alpha[0]], dim=-1), offsets, splats
 
     def _charge(self, space: Workspace, splats: int, pairs: int, target: Target) -> None:
         size = splats * _SPLAT_BYTES + pairs * _PAIR_BYTES + target.depth.size * _PIXEL_BYTES
         if pairs > MOST_PAIRS:
             raise OverLimitError(size)
         space.charge("gsplat", size)
-        if pairs and self._torch.cuda.memory_reserved() > space.limit - space.held + size:
-            self._torch.cuda.empty_cache()
+        if pairs and self.torch.cuda.memory_reserved() > space.limit - space.held + size:
+            self.torch.cuda.empty_cache()

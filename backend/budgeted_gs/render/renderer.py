@@ -160,23 +160,26 @@ class Renderer:
         """Returns the count of splats."""
         done = 0
 
-        def draw_view(index: int, part: Canvas) -> int | None:
+        def draw_view(index: int, whole: Canvas) -> int | None:
+            """The count, if it took only one part."""
             nonlocal done
-            try:
-                count = self._draw_part(plan.pages_for(index, part.area), plan, part, request.colour_by_level)
-                done += part.depth.size
-                progress("Rendering", min(done / canvas.depth.size, 1))
-                return count
-            except OverLimitError:
-                if not in_parts:
-                    raise
-            if part.depth.size == 1:
-                # Other pixels may be fuller still, so the figure given is for the frame's whole cut.
-                raise OverLimitError(self._count(plan, plan.views[index : index + 1]) * _BYTES_PER_SPLAT)
-            self._release()
-            for half in part.halves():
-                draw_view(index, half)
-            return None
+            parts, count = [whole], None
+            while parts:
+                part = parts.pop()
+                try:
+                    count = self._draw_part(plan.pages_for(index, part.area), plan, part, request.colour_by_level)
+                    done += part.depth.size
+                    progress("Rendering", min(done / canvas.depth.size, 1))
+                    continue
+                except OverLimitError:
+                    if not in_parts:
+                        raise
+                if part.depth.size == 1:
+                    # Other pixels may be fuller still, so the figure given is for the frame's whole cut.
+                    raise OverLimitError(self._count(plan, plan.views[index : index + 1]) * _BYTES_PER_SPLAT)
+                self._release()
+                parts += part.halves()
+            return count if part is whole else None
 
         if request.camera.model == "equirectangular":
             panorama.draw_panorama(request.camera, canvas, draw_view)
