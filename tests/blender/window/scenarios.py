@@ -318,7 +318,7 @@ def a_missing_capture_stops_a_render(screen):
     scene.render.engine, scene.render.filepath = "CYCLES", f"{screen.folder}/unwanted/#"
     screen.invoke(ops.set_up_render, mode="MESHES")
     (screen.folder / "doomed.ply").unlink()
-    screen.invoke(bpy.ops.render.render, animation=True)
+    yield from screen.press("F12", ctrl=True)
     yield from screen.until(lambda: "missing" in kit.module("session").state.problem)
     assert not list(screen.folder.glob("unwanted/*")) and not scene.render.use_border
 
