@@ -107,7 +107,7 @@ def main() -> None:
         axis.grid(alpha=0.3)
         axis.set(title=name, xlabel="splats drawn" if name == "aerial" else "share of the splats in view")
     axes[0].set_ylabel("PSNR against the full capture (dB)")
-    axes[0].legend(fontsize="small")
+    axes[0].legend(fontsize="small", loc="upper left")
     plot.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(plot, dpi=100)
 
