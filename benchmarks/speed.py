@@ -87,7 +87,8 @@ def frames(scene: Scene) -> None:
             for request in requests:
                 renderer.render(request, dtype=np.uint8)
             # Previews, unlike final frames, remember nothing of the cuts that warmed the pool.
-            seconds = statistics.mean(renderer.preview(request).ms for request in requests) / 1000
+            rounds = [[renderer.preview(request).ms for request in requests] for _ in range(5)]
+            seconds = np.median(rounds, axis=0).mean() / 1000
             scene.report(
                 f"frame, {path}, {detail}", "Python", seconds, beside=f"{peer / seconds:.0f}x the peer" if peer else ""
             )
