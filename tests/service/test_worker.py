@@ -192,7 +192,7 @@ def test_thousands_of_frames_leak_nothing(backend, city):
         return np.array([(one.memory_info().rss, one.num_fds(), one.num_threads()) for one in both])
 
     before = use_after(2000)
-    growth = use_after(1000) - before
+    growth = use_after(int(os.environ.get("BUDGETED_GS_SOAK_FRAMES", 1000))) - before  # an hour's worth is 86,400
     assert growth[:, 0].max() < 1_000_000 and growth[:, 1:].max() <= 0
 
 
