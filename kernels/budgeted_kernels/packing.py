@@ -3,7 +3,6 @@
 from budgeted_kernels.language import Array, Int, Real, Work, each, float_bits, i32, i64, magnitude, maximum, sqrt
 from budgeted_kernels.merging import PAGE
 from budgeted_kernels.moments import (
-    COVARIANCE,
     MASSES,
     REACH,
     SH,
@@ -14,6 +13,7 @@ from budgeted_kernels.moments import (
     SPLAT_WXYZ,
     Symmetric,
     Vector,
+    gaussian_at,
     mean_areas,
     opacity_of,
     splat_reach,
@@ -142,16 +142,7 @@ def pack_merged(work: Work, moments: Array, inputs: Int, words: Array) -> None:
     for item in each(work):
         i = inputs + item
         if moments[i, SIZE] > 0.0:
-            variances, q = principal_axes(
-                (
-                    moments[i, COVARIANCE],
-                    moments[i, COVARIANCE + 1],
-                    moments[i, COVARIANCE + 2],
-                    moments[i, COVARIANCE + 3],
-                    moments[i, COVARIANCE + 4],
-                    moments[i, COVARIANCE + 5],
-                )
-            )
+            variances, q = principal_axes(gaussian_at(moments, i)[1])
             scales = sqrt(variances[0]), sqrt(variances[1]), sqrt(variances[2])
             pack_shape(words, i, magnitude_code(moments[i, SIZE]), moments[i, REACH], scales, q)
             area, girth = mean_areas(variances[0], variances[1], variances[2])

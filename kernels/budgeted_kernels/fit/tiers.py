@@ -4,7 +4,6 @@ from budgeted_kernels.fit.blending import SQUARED_WEIGHT, WEIGHT
 from budgeted_kernels.fit.projection import rotation_of, scales_of
 from budgeted_kernels.language import Array, Int, Real, Work, dot, each, i32, log2, maximum, minimum, sqrt
 from budgeted_kernels.moments import (
-    COVARIANCE,
     MASSES,
     SH,
     SPLAT_OPACITY,
@@ -12,6 +11,7 @@ from budgeted_kernels.moments import (
     SPLAT_SH,
     SPLAT_WXYZ,
     Vector,
+    gaussian_at,
     mean_areas,
     opacity_of,
 )
@@ -62,17 +62,7 @@ def merged_rows(work: Work, moments: Array, dilation_unit: Real, rows: Array) ->
     """The masses are those seen, so they are first divided by the importance."""
     carried = i32(moments.shape[1]) - 2
     for i in each(work):
-        at = COVARIANCE
-        variances, q = principal_axes(
-            (
-                moments[i, at],
-                moments[i, at + 1],
-                moments[i, at + 2],
-                moments[i, at + 3],
-                moments[i, at + 4],
-                moments[i, at + 5],
-            )
-        )
+        variances, q = principal_axes(gaussian_at(moments, i)[1])
         dilation = moments[i, carried + 1] * (1.0 / CARRIED) * dilation_unit
         area, girth = mean_areas(variances[0], variances[1], variances[2])
         unit = 1.0 / (area + dilation + 1e-30)
