@@ -68,6 +68,7 @@ def viewport(screen: Any) -> Iterator[Any]:
     full = [group for group in full if len(group) >= 3]  # those that stayed on screen
     for name, index in (("new picture", 0), ("its depth", 1), ("nothing new", -1)):
         figures[f"Main thread for a redraw, {name}, ms"] = statistics.median(group[index][0] for group in full)
+    figures["Main thread for a redraw, slowest, ms"] = max(ms for ms, _ in redraws)
     figures["Backend, frame while moving (target 42), ms"] = statistics.median(moving[len(moving) // 2 :])
     figures["From rest to the sharp picture, ms"] = statistics.median(rests)
     _FIGURES.write_text(json.dumps(figures))

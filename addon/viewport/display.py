@@ -22,15 +22,35 @@ _WARP_STEPS = 3
 
 
 class _Textures:
-    """A large picture's full depth waits for the next redraw, which halves what any one redraw uploads."""
+    """A viewport's picture. A large one's full depth waits for the next redraw, which halves what a redraw uploads.
 
-    def __init__(self, picture: Picture) -> None:
-        self.picture = picture
-        self.colour, self.depth = _upload(picture.colour), _upload(picture.quick_depth)
-        self.complete = picture.quick_depth is picture.depth
+    Blender cannot refill a texture, and one in fresh memory can take ten times as long to make. So each is kept, even
+    while unused, until the moment that the next of its kind can take over its memory.
+    """
 
-    def finish(self) -> None:
-        self.depth, self.complete = _upload(self.picture.depth), True
+    def __init__(self) -> None:
+        self.picture: Picture | None = None
+        self.complete = True
+        self._kept: dict[tuple[str, bool], Any] = {}  # by sampler, and whether it is full-size
+        self._is_full: dict[str, bool] = {}
+
+    def start(self, picture: Picture) -> None:
+        self._replace("colour", picture.colour, picture.view)
+        self._replace("depth", picture.quick_depth, picture.view)
+        self.picture, self.complete = picture, picture.quick_depth is picture.depth
+
+    def finish(self, picture: Picture) -> None:
+        self._replace("depth", picture.depth, picture.view)
+        self.complete = True
+
+    def bind(self, shader: Any) -> None:
+        for sampler, is_full in self._is_full.items():
+            shader.uniform_sampler(sampler, self._kept[sampler, is_full])
+
+    def _replace(self, sampler: str, pixels: np.ndarray, view: View) -> None:
+        is_full = self._is_full[sampler] = pixels.shape[1] == view.camera["width"]
+        self._kept.pop((sampler, is_full), None)
+        self._kept[sampler, is_full] = _upload(pixels)
 
 
 _textures: dict[int, _Textures] = {}  # by viewport
@@ -44,19 +64,16 @@ def show_picture(
     context: bpy.types.Context, viewport: int, picture: Picture, view: View, backdrop: Sequence[float] | None
 ) -> None:
     """With a `backdrop` (empty for transparent film) this is the engine's own view; without, it lies over another's."""
-    camera, textures = picture.camera, _textures.get(viewport)
-    if textures is None or textures.picture is not picture:
-        textures = None
-        release(viewport)  # first, so that the driver can use the same memory again
-        textures = _textures[viewport] = _Textures(picture)
+    camera, textures = picture.camera, _textures.setdefault(viewport, _Textures())
+    if textures.picture is not picture:
+        textures.start(picture)
     elif not textures.complete and picture.view.camera == view.camera:
-        textures.finish()
+        textures.finish(picture)
     is_current = picture.view.camera == view.camera and camera.width == context.region.width
     frame, passepartout = _camera_frame(context) if backdrop is None else ((0, 0, 1, 1), 0.0)
     shader, batch = shaders.picture()
     shader.bind()
-    shader.uniform_sampler("colour", textures.colour)
-    shader.uniform_sampler("depth", textures.depth)
+    textures.bind(shader)
     shader.uniform_float("picture_to_clip", Matrix(_world_to_clip(context) @ _picture_to_world(camera)))
     shader.uniform_float(
         "backdrop",
