@@ -36,6 +36,7 @@ i64: Any = np.int64
 STRIP = 16
 GPU_TEAM = 256
 INFINITY = float("inf")
+LARGEST_INT = 0x7FFFFFFF
 
 
 def each(work: Work) -> Iterable[Int]:
@@ -73,6 +74,16 @@ def team_size() -> Int:
 
 def team_sync() -> None:
     """Waits for the whole team, and makes its writes visible to it."""
+
+
+def team_scan(count: Int) -> tuple[Int, Int]:
+    """`team_sync`, and the sum of the earlier members' counts, then of all. Sums stop at `LARGEST_INT`."""
+    return i32(0), i32(count)
+
+
+def team_sum(x: Real) -> Real:
+    """`team_sync`, and the sum over the team, always added in the same order."""
+    return x
 
 
 def worker(work: Work) -> Int:
@@ -218,9 +229,44 @@ def shared_floats(count: int) -> Array:
     return np.empty(count, f32)
 
 
+def shared_ints(count: int) -> Array:
+    return np.empty(count, i32)
+
+
+def count_in(shared: Array, index: Int) -> None:
+    """Adds 1 to an element of `shared_ints`, atomically."""
+    shared[index] += 1
+
+
+def own_ints(count: int) -> Array:
+    """An array in this thread's registers, so long as only `unrolled` loops index it."""
+    return np.empty(count, i32)
+
+
+def unrolled(count: int) -> Iterable[Int]:
+    return range(count)
+
+
+def held_row(table: Array, row: Int, fields: int) -> Array:
+    """Reads a row of floats in 16-byte loads. The result stands for `table`, at that row and at constant columns.
+
+    Rows must start at multiples of 16 bytes, and the kernel must not write to the table.
+    """
+    return table
+
+
 def warp_votes(vote: Int) -> Int:
-    """A bit for each of the 32 threads around this one. The whole team must call it."""
+    """A bit for each thread of the warp: the 32 around this one. All of them must call it, and the next two too."""
     return vote
+
+
+def warp_read(value: Int, lane: Int) -> Int:
+    """The value that another thread of the warp gave."""
+    return value
+
+
+def warp_sync() -> None:
+    """Waits for the warp, and makes its writes visible to it."""
 
 
 def team_count(vote: Mask) -> Int:

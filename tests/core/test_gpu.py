@@ -10,12 +10,19 @@ import pytest
 
 import budgeted_kernels
 from budgeted_gs import Camera, Crop, FrameRequest, Instance, Renderer, Splats
+from budgeted_gs.device import cpu_device
+from budgeted_gs.device.workspace import Workspace
 from budgeted_gs.errors import BudgetedError
 from budgeted_gs.metrics import psnr
 from budgeted_gs.render import rasterizer, selftest
+from budgeted_gs.render.cpu import CpuRasterizer
 from budgeted_gs.render.cupy import CupyRasterizer
+from budgeted_gs.render.rasterizer import Target
+from budgeted_gs.scene import Region
 from budgeted_gs.schedule.view import crop_rows
 from budgeted_kernels.culling import find_cropped
+from budgeted_kernels.projection import CONIC, DEPTH, OPACITY, PROJECTED_FIELDS, RADIUS_X, RGB, X
+from support.device_stream import STREAM
 from support.emulated_gpu import FOOTPRINTS
 
 CAMERA = Camera.look_at((0.4, -2.2, 1), (0.3, 0, 0), width=150, height=100)
@@ -68,10 +75,42 @@ def test_unpacked_cuts_are_the_cpus(renderer, gpu_renderer, cloud_tree):
 
 
 def test_a_frame_drawn_in_parts_is_the_whole_frame(gpu, gpu_renderer, cloud_tree):
-    request, parts = FrameRequest(CAMERA.resized(480, 320), [Instance(cloud_tree) for _ in range(14)], c=0), []
+    request, parts = FrameRequest(CAMERA.resized(480, 320), [Instance(cloud_tree) for _ in range(28)], c=0), []
     frame = Renderer(CupyRasterizer(gpu), 45_000_000).render(request, progress=lambda stage, done: parts.append(done))
     assert len(parts) > 1
     assert np.array_equal(frame.rgba, gpu_renderer.render(request).rgba)
+
+
+def splats_at(device, radius, count=300):
+    """Round, faint splats all over a 100-pixel square, some of them at equal or at negative depths."""
+    random, rows = np.random.default_rng(0), np.zeros((count, PROJECTED_FIELDS), np.float32)
+    rows[:, X : X + 2], rows[:, RGB : RGB + 3] = random.uniform(0, 100, (count, 2)), random.random((count, 3))
+    rows[:, [CONIC, CONIC + 2]], rows[:, RADIUS_X : RADIUS_X + 2] = 8 / radius**2, radius
+    rows[:, DEPTH], rows[:, OPACITY] = random.integers(-20, 20, count) * 0.37, 0.2
+    return device.upload(rows)
+
+
+def drawn(rasterizer, projected, space):
+    rgba, depth = space.array("rgba", (100, 100, 4), np.float32), space.array("depth", (100, 100), np.float32)
+    with STREAM.counting() as work:
+        rasterizer.draw(projected, Target(Region(0, 0, 100, 100), rgba, depth), space)
+    return rasterizer.device.download(rgba), work
+
+
+def test_steady_drawing_neither_allocates_nor_leaves_the_device_idle(gpu):
+    space, rasterizer = Workspace(gpu), CupyRasterizer(gpu)
+    drawn(rasterizer, splats_at(gpu, 20), space)
+    _, work = drawn(rasterizer, splats_at(gpu, 21, count=280), space)
+    assert (work.allocations, work.uploads, work.stalls, work.launches["blend_tiles"]) == ([], 0, 0, 1)
+
+
+def test_a_picture_with_more_pairs_than_there_was_room_for_is_drawn_again(gpu):
+    space, rasterizer, cpu = Workspace(gpu), CupyRasterizer(gpu), cpu_device()
+    for radius, count, blends in (3, 300, 1), (70, 300, 2), (3, 300, 1), (3, 0, 1):
+        picture, work = drawn(rasterizer, splats_at(gpu, radius, count), space)
+        expected, _ = drawn(CpuRasterizer(cpu), splats_at(cpu, radius, count), Workspace(cpu))
+        np.testing.assert_allclose(picture, expected, atol=4e-3)
+        assert work.launches["blend_tiles"] == blends
 
 
 def test_crops(gpu, cloud):

@@ -18,9 +18,10 @@ BUILDS = platformdirs.user_cache_path("budgeted-gs-tests")
 @dataclass(frozen=True)
 class Footprint:
     registers: int
-    spilled_bytes: int
+    spilled_bytes: int  # and arrays that did not stay in registers
     shared_bytes: int
     float64_instructions: int
+    instructions: int  # of PTX
 
 
 def built(source, suffix, build):
@@ -42,13 +43,13 @@ def nvrtc_footprint(code, options):
     prelude = "".join(
         f"#include <cupy/{name}>\n" for name in ("complex.cuh", "carray.cuh", "atomics.cuh", "math_constants.h")
     )
-    source = f"// {cupy.__version__}\n{prelude}{code}"
+    source = f"// {cupy.__version__} {options}\n{prelude}{code}"
     report = built(source, ".txt", lambda source, path: path.write_text(run_nvrtc(source, options))).read_text()
     numbers = (
         sum(map(int, re.findall(rf"(\d+) {what}", report)))
-        for what in ("registers", "bytes spill stores", "bytes smem")
+        for what in ("registers", "bytes (?:spill stores|stack frame)", "bytes smem")
     )
-    return Footprint(*numbers, report.count(".f64"))
+    return Footprint(*numbers, report.count(".f64"), len(re.findall(r"^\t[a-z@].*;$", report, re.MULTILINE)))
 
 
 def run_nvrtc(source, options):
@@ -72,7 +73,7 @@ def run_nvrtc(source, options):
 @cache
 def cpu_launcher(code, call):
     """A function of (blocks, threads, argument addresses) that runs `call`, in which `p[k]` is the k-th address."""
-    has_barriers = "true" if "__syncthreads" in code else "false"
+    has_barriers = "true" if re.search(r"__sync|_sync\(", code) else "false"
     source = f"""{HEADER.read_text()}
 {re.sub(r"#include .*", "", code)}
 static void** p;

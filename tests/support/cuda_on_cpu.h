@@ -1,5 +1,7 @@
 // Just enough of CUDA and of CuPy's device headers to run a generated kernel on the CPU.
 // Blocks run in turn. A block's threads are coroutines that hand over at barriers. Every index is checked.
+#undef _FORTIFY_SOURCE  // it forbids a jump to another stack
+#include <setjmp.h>
 #include <ucontext.h>
 
 #include <cmath>
@@ -22,19 +24,28 @@ struct Index3 { unsigned x = 0, y = 0, z = 0; };
 static Index3 threadIdx, blockIdx, blockDim, gridDim;
 
 namespace emulator {
-constexpr int kMostThreads = 256, kStackBytes = 1 << 16;
-enum class State { kReady, kAtBarrier, kDone };
+constexpr unsigned kMostThreads = 256, kStackBytes = 1 << 16;
+enum class State { kAtWarpBarrier, kAtBarrier, kDone };
 
-static ucontext_t scheduler, threads[kMostThreads];
+static jmp_buf scheduler, threads[kMostThreads];
 static State states[kMostThreads];
-static char stacks[kMostThreads][kStackBytes];
+static char stacks[kMostThreads][kStackBytes + 64];  // staggered, for the cache
+static void (*task)();
 static void (*kernel)();
 static const char* fault;
 static int votes_cast, votes_counted;
+static unsigned long blocks_begun;
+static unsigned running;  // the coroutine
 
 inline void hand_over(State state) {
-  states[threadIdx.x] = state;
-  swapcontext(&threads[threadIdx.x], &scheduler);
+  states[running] = state;
+  if (!_setjmp(threads[running])) _longjmp(scheduler, 1);
+}
+
+inline State resume(unsigned thread) {
+  threadIdx.x = running = thread;
+  if (!_setjmp(scheduler)) _longjmp(threads[thread], 1);
+  return states[thread];
 }
 
 inline void stop(const char* why) {
@@ -42,64 +53,110 @@ inline void stop(const char* why) {
   hand_over(State::kDone);
 }
 
-inline void prepare(int thread, void (*entry)()) {
-  getcontext(&threads[thread]);
-  threads[thread].uc_stack.ss_sp = stacks[thread];
-  threads[thread].uc_stack.ss_size = kStackBytes;
-  threads[thread].uc_link = &scheduler;
-  makecontext(&threads[thread], entry, 0);
-  states[thread] = State::kReady;
+// A context gives each coroutine its stack. After that they switch by jumps, which make no system call.
+inline void start_coroutine() {
+  static ucontext_t context;
+  getcontext(&context);
+  context.uc_stack.ss_sp = stacks[running];
+  context.uc_stack.ss_size = kStackBytes;
+  makecontext(&context, [] { for (;;) hand_over(State::kDone), task(); }, 0);
+  if (!_setjmp(scheduler)) setcontext(&context);
 }
 
-// Threads run last to first in odd blocks, so that code which relies on their order gives itself away.
-inline unsigned in_turn(unsigned turn) { return blockIdx.x & 1 ? blockDim.x - 1 - turn : turn; }
+// Odd blocks run last to first, so that code which relies on the order of threads gives itself away.
+inline unsigned in_turn(unsigned turn, unsigned count) { return blockIdx.x & 1 ? count - 1 - turn : turn; }
 
-inline void run_block_with_barriers() {
-  for (unsigned thread = 0; thread < blockDim.x; ++thread)
-    prepare(thread, [] { kernel(); states[threadIdx.x] = State::kDone; });
+// A warp runs as far ahead of the others as barriers let it.
+inline State run_warp(unsigned warp) {
   for (;;) {
-    unsigned done = 0;
-    votes_counted = std::exchange(votes_cast, 0);
-    for (unsigned turn = 0; turn < blockDim.x && !fault; ++turn) {
-      threadIdx.x = in_turn(turn);
-      swapcontext(&scheduler, &threads[threadIdx.x]);
-      done += states[threadIdx.x] == State::kDone;
-    }
-    if (fault || done == blockDim.x) return;
-    if (done) { fault = "a barrier was reached by only part of a block"; return; }
+    const State first = resume(32 * warp + in_turn(0, 32));
+    for (unsigned turn = 1; turn < 32 && !fault; ++turn)
+      if (resume(32 * warp + in_turn(turn, 32)) != first && !fault) fault = "a barrier was reached by only part of a warp";
+    if (fault || first != State::kAtWarpBarrier) return first;
   }
 }
 
-inline void run_block_without_barriers() {
-  prepare(0, [] {
-    for (unsigned turn = 0; turn < blockDim.x; ++turn) { threadIdx.x = in_turn(turn); kernel(); }
-  });
-  swapcontext(&scheduler, &threads[0]);
+inline void run_block_with_barriers() {
+  const unsigned warps = blockDim.x / 32;
+  for (unsigned done = 0; !done && !fault;) {
+    votes_counted = std::exchange(votes_cast, 0);
+    for (unsigned turn = 0; turn < warps && !fault; ++turn) done += run_warp(in_turn(turn, warps)) == State::kDone;
+    if (done && done < warps && !fault) fault = "a barrier was reached by only part of a block";
+  }
+}
+
+inline void run_threads_in_turn() {
+  for (unsigned turn = 0; turn < blockDim.x; ++turn) threadIdx.x = in_turn(turn, blockDim.x), kernel();
 }
 
 inline const char* run(void (*body)(), int blocks, int threads_per_block, bool has_barriers) {
-  kernel = body, fault = nullptr, gridDim.x = blocks, blockDim.x = threads_per_block;
-  for (blockIdx.x = 0; blockIdx.x < gridDim.x && !fault; ++blockIdx.x)
-    has_barriers ? run_block_with_barriers() : run_block_without_barriers();
+  if (fault || !task)
+    for (running = 0; running < kMostThreads; ++running) start_coroutine();
+  kernel = body, task = has_barriers ? body : run_threads_in_turn;
+  fault = nullptr, gridDim.x = blocks, blockDim.x = threads_per_block;
+  for (blockIdx.x = 0; blockIdx.x < gridDim.x && !fault; ++blockIdx.x, ++blocks_begun)
+    if (has_barriers) run_block_with_barriers(); else resume(0);
   return fault;
+}
+
+inline std::ptrdiff_t inside(std::ptrdiff_t index, std::ptrdiff_t extent) {
+  if (index < 0 || index >= extent) stop("an index is out of bounds");
+  return index;
+}
+
+// What takes the place of a pointer to shared memory or to a thread's own array.
+template <typename T> struct Span {
+  T* data;
+  std::ptrdiff_t size;
+  T& operator[](std::ptrdiff_t index) const { return data[inside(index, size)]; }
+};
+
+template <typename T, int Size> struct Own {
+  T data[Size];
+  Own() { std::memset(data, 0x7F, sizeof data); }
+  operator Span<T>() { return {data, Size}; }
+};
+
+// Each block finds absurd numbers in it.
+template <typename T, int Size> struct Shared : Own<T, Size> {
+  unsigned long block = -1;
+  operator Span<T>() {
+    if (std::exchange(block, blocks_begun) != blocks_begun) std::memset(this->data, 0x7F, sizeof this->data);
+    return {this->data, Size};
+  }
+};
+
+// What each thread of the warp gave. Two sets take turns, since a thread may be one exchange ahead of the rest.
+inline const int* exchange_in_warp(int value) {
+  static int values[2][kMostThreads];
+  static bool turns[kMostThreads];
+  int* given = values[turns[running] ^= 1];
+  given[running] = value;
+  hand_over(State::kAtWarpBarrier);
+  return given + (running & ~31u);
 }
 }  // namespace emulator
 
 inline void __syncthreads() { emulator::hand_over(emulator::State::kAtBarrier); }
+inline void __syncwarp() { emulator::hand_over(emulator::State::kAtWarpBarrier); }
 inline int __syncthreads_count(int vote) {
   emulator::votes_cast += vote != 0;
   __syncthreads();
   return emulator::votes_counted;
 }
 
+inline int __shfl_sync(unsigned, int value, int lane) { return emulator::exchange_in_warp(value)[emulator::inside(lane, 32)]; }
 inline unsigned __ballot_sync(unsigned, int vote) {
-  static bool votes[emulator::kMostThreads];
-  votes[threadIdx.x] = vote;
-  __syncthreads();
+  const int* votes = emulator::exchange_in_warp(vote != 0);
   unsigned bits = 0;
-  for (unsigned lane = 0; lane < 32; ++lane) bits |= unsigned(votes[(threadIdx.x & ~31u) + lane]) << lane;
-  __syncthreads();
+  for (unsigned lane = 0; lane < 32; ++lane) bits |= unsigned(votes[lane]) << lane;
   return bits;
+}
+
+struct float4 { float x, y, z, w; };
+inline float4 __ldg(const float4* quad) {
+  if (reinterpret_cast<std::uintptr_t>(quad) % 16) emulator::stop("a wide load is misaligned");
+  return *quad;
 }
 
 template <typename To, typename From> To reinterpreted(From from) {
@@ -123,10 +180,7 @@ template <typename T, int Rank, bool Contiguous, bool SmallIndex> struct CArray 
   T* data;
   std::ptrdiff_t extent[Rank];
 
-  std::ptrdiff_t inside(std::ptrdiff_t index, int axis) const {
-    if (index < 0 || index >= extent[axis]) emulator::stop("an index is out of bounds");
-    return index;
-  }
+  std::ptrdiff_t inside(std::ptrdiff_t index, int axis) const { return emulator::inside(index, extent[axis]); }
   T& operator[](std::ptrdiff_t index) const { return data[inside(index, 0)]; }
   template <typename Indices> T& _indexing(const Indices& indices) const {
     return data[offset(indices, std::make_index_sequence<Rank>())];

@@ -1,14 +1,15 @@
 """The product's CUDA device with the hardware taken out: its generated code is compiled by NVRTC and run by g++."""
 
+import re
 from functools import cache
 
 import numpy as np
-from cupyx.jit import _compile, _cuda_typerules, _cuda_types
 
+from budgeted_gs.device import cuda_compiler
 from budgeted_gs.device.cuda import CudaDevice
-from budgeted_kernels.language import GPU_TEAM
 from support.cuda_compilers import cpu_launcher, nvrtc_footprint
 from support.device_arrays import ArrayModule, DeviceArray
+from support.device_stream import STREAM
 
 FOOTPRINTS = {}  # by kernel name, for every kernel launched so far
 
@@ -16,15 +17,11 @@ FOOTPRINTS = {}  # by kernel name, for every kernel launched so far
 class EmulatedGpu(CudaDevice):
     xp = ArrayModule()
 
-    def __init__(self):
-        self.name = "Emulated GPU"
+    def _connect(self):
+        return "Emulated GPU"
 
-    def run(self, compiled, blocks, arguments):
-        types = tuple(map(cuda_type, arguments))
-        values = [
-            np.array([a.host.ctypes.data, *a.shape]) if isinstance(a, DeviceArray) else np.array(a) for a in arguments
-        ]
-        launcher(compiled, types)(blocks, GPU_TEAM, [value.ctypes.data for value in values])
+    def _load(self, kernel, signature):
+        return launcher(kernel, signature)
 
     def free_memory(self):
         return 2_000_000_000
@@ -36,18 +33,29 @@ class EmulatedGpu(CudaDevice):
         pass
 
 
-def cuda_type(argument):
-    if isinstance(argument, DeviceArray):
-        assert argument.host.flags.c_contiguous
-        return _cuda_types.CArray(argument.dtype, argument.ndim, True, True)
-    assert np.isscalar(argument), f"a kernel was given a {type(argument).__name__}"
-    return _cuda_typerules.get_ctype_from_scalar("cuda", argument)
+def with_checked_arrays(code):
+    """Shared memory and a thread's own arrays get bounds, and start out as garbage."""
+    code = re.sub(r"__shared__ (\w+) (_smem\d+)\[(\d+)\]", r"static emulator::Shared<\1, \3> \2_; \1* \2 = \2_", code)
+    code = re.sub(r"\bint (_own\d+)\[(\d+)\]", r"emulator::Own<int, \2> \1_; int* \1 = \1_", code)
+    return re.sub(r"(?<!const )\b(int|float)\*", r"emulator::Span<\1>", code)
 
 
 @cache
-def launcher(compiled, types):
-    result = _compile.transpile(compiled._func, ['extern "C"', "__global__"], "cuda", types, _cuda_types.void)
-    footprint = FOOTPRINTS[result.func_name] = nvrtc_footprint(result.code, result.options)
-    assert footprint.float64_instructions == footprint.spilled_bytes == 0, f"{result.func_name}: {footprint}"
-    arguments = ", ".join(f"*({kind}*)p[{index}]" for index, kind in enumerate(types))
-    return cpu_launcher(result.code, f"{result.func_name}({arguments})")
+def launcher(kernel, signature):
+    code, options = cuda_compiler.transpile(kernel, signature)
+    name, footprint = kernel.__name__, nvrtc_footprint(code, options)
+    FOOTPRINTS[name] = footprint
+    assert footprint.float64_instructions == footprint.spilled_bytes == 0, f"{name}: {footprint}"
+    parameters = ", ".join(f"*({kind}*)p[{index}]" for index, kind in enumerate(cuda_compiler.cuda_types(signature)))
+    run = cpu_launcher(with_checked_arrays(code), f"{name}({parameters})")
+
+    def launch(grid, block, arguments):
+        assert all(type(size) is int and size > 0 for size in (*grid, *block))
+        assert all(a.host.flags.c_contiguous for a in arguments if isinstance(a, DeviceArray))
+        values = [
+            np.array([a.host.ctypes.data, *a.shape]) if isinstance(a, DeviceArray) else np.array(a) for a in arguments
+        ]
+        STREAM.launch(name)
+        run(*grid, *block, [value.ctypes.data for value in values])
+
+    return launch

@@ -1,6 +1,7 @@
 """What the rest of the backend may ask of a device."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
 import numpy as np
@@ -21,8 +22,14 @@ class Device(Protocol):
     def team_rows(self, count: int) -> int:
         """Rows that scratch needs for `language.team_row`, in a launch of `count` teams."""
 
+    def accumulate(self, counts: DeviceArray) -> None:
+        """Turns contiguous int32 counts into their running totals, which stop at 2³¹ - 1. It allocates nothing."""
+
     def allocate(self, size: int) -> DeviceArray:
         """Uninitialised bytes that go back to the system when they are dropped."""
+
+    def allocate_on_host(self, size: int) -> np.ndarray:
+        """Uninitialised bytes that `download_into` fills at its fastest."""
 
     def upload(self, array: np.ndarray) -> DeviceArray:
         """The array on the device; on the CPU, not a copy."""
@@ -31,6 +38,9 @@ class Device(Protocol):
         """The array on the host; on the CPU, not a copy."""
 
     def download_into(self, array: DeviceArray, out: np.ndarray) -> None: ...
+
+    def downloading(self, array: DeviceArray) -> AbstractContextManager[np.ndarray]:
+        """A small array as it is now, to be read after the block. Work launched in the block is not waited for."""
 
     def free_memory(self) -> int: ...
 

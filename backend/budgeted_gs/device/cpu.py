@@ -7,6 +7,7 @@ import platform
 import threading
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ from budgeted_gs.device import simd, strips
 from budgeted_gs.device.base import Kernel, kernel_arguments
 from budgeted_gs.device.retarget import fingerprint, retarget
 from budgeted_kernels import language
+from budgeted_kernels.totals import accumulate_spans
 
 # Kernels allocate nothing, so reference counting (atomic, and so contended between threads) is switched off.
 _OPTIONS: dict[str, Any] = {
@@ -68,6 +70,9 @@ class CpuDevice:
     def team_rows(self, count: int) -> int:
         return self.workers
 
+    def accumulate(self, counts: np.ndarray) -> None:
+        self.launch(accumulate_spans, 1, counts, len(counts), np.empty(0, np.int32))
+
     def allocate(self, size: int) -> np.ndarray:
         # malloc may keep freed blocks resident, which a hard memory limit cannot allow.
         try:
@@ -78,6 +83,9 @@ class CpuDevice:
             memory.madvise(mmap.MADV_HUGEPAGE)
         return np.frombuffer(memory, np.uint8, size)
 
+    def allocate_on_host(self, size: int) -> np.ndarray:
+        return self.allocate(size)
+
     def upload(self, array: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(array)
 
@@ -86,6 +94,9 @@ class CpuDevice:
 
     def download_into(self, array: np.ndarray, out: np.ndarray) -> None:
         out[...] = array
+
+    def downloading(self, array: np.ndarray) -> AbstractContextManager[np.ndarray]:
+        return nullcontext(array.copy())
 
     def free_memory(self) -> int:
         return psutil.virtual_memory().available

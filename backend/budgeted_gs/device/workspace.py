@@ -39,13 +39,17 @@ class Workspace:
             self._buffers[name] = self.device.allocate(self._sizes[name])
         return self._buffers[name][:size].view(dtype).reshape(shape)
 
+    def size_of(self, name: str) -> int:
+        """The bytes that an array of this name may have with no new allocation."""
+        return self._sizes[name] if name in self._buffers else 0
+
     def charge(self, name: str, size: int) -> None:
-        """Counts memory that something else allocates, such as a library's sort."""
+        """Counts memory that something else allocates, such as gsplat."""
         needed = self.held - self._sizes.get(name, 0) + size
         if needed > self.limit:
             raise OverLimitError(needed)
         self._sizes[name] = size
-        # The blocks that CuPy keeps from earlier sorts are of no use to a larger one.
+        # The blocks that CuPy keeps from earlier work are of no use to a larger piece.
         if self.device.cached_memory() > min(self.limit - needed, 4 * needed):
             self.device.trim()
 

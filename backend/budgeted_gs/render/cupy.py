@@ -4,36 +4,13 @@ import numpy as np
 
 from budgeted_gs.device import Device
 from budgeted_gs.device.base import DeviceArray
+from budgeted_gs.device.radix import MOST_KEYS, RadixSort, batch_bytes, room_to_sort
 from budgeted_gs.device.workspace import OverLimitError, Workspace
 from budgeted_gs.render.rasterizer import Target
 from budgeted_kernels import gpu_tiles
+from budgeted_kernels.gpu_sorting import BATCH
 
-# What CuPy's argsort and the gathers after it allocate for each element: 64-bit indices and keys, twice over.
-_SORT_BYTES = 32
-MOST_PAIRS = 2**31 - 1024
-
-
-def sort_by_tile(projected: DeviceArray, target: Target, space: Workspace) -> tuple[DeviceArray, DeviceArray]:
-    """Where each tile's splats start, and their numbers, nearest first."""
-    device, xp, count = space.device, space.device.xp, len(projected)
-    area = device.upload(np.array(target.area, np.int32))
-    columns, rows = target.tile_grid(gpu_tiles.TILE)
-    counts, keys = space.array("tile counts", (2, count), np.int32)
-    space.charge("sort", count * _SORT_BYTES)
-    device.launch(gpu_tiles.count_tiles, count, projected, area, counts, keys)
-    order = xp.argsort(keys, kind="stable")
-    ends = xp.cumsum(counts[order], dtype=np.int64)
-    pairs = int(ends[-1]) if count else 0
-    space.charge("sort", max(count, pairs) * _SORT_BYTES + count * 16)
-    if pairs > MOST_PAIRS:
-        raise OverLimitError(pairs * _SORT_BYTES)
-    tiles = space.array("tiles", pairs, np.int16 if columns * rows < 0x7FFF else np.int32)
-    splats = space.array("splats", pairs, np.int32)
-    device.launch(gpu_tiles.list_tiles, count, projected, area, order, ends, tiles, splats)
-    order = xp.argsort(tiles, kind="stable")
-    starts = space.array("tile starts", columns * rows + 1, np.int32)
-    device.launch(gpu_tiles.find_tile_starts, len(starts), tiles, order, starts)
-    return starts, splats[order]
+TileLists = tuple[DeviceArray, DeviceArray]  # where each tile's splats start, and their numbers, nearest first
 
 
 class CupyRasterizer:
@@ -43,12 +20,56 @@ class CupyRasterizer:
         self.device = device
 
     def draw(self, projected: DeviceArray, target: Target, space: Workspace) -> None:
-        self.blend(projected, *sort_by_tile(projected, target, space), target)
+        self.draw_by_lists(projected, target, space)
+
+    def draw_by_lists(self, projected: DeviceArray, target: Target, space: Workspace) -> TileLists:
+        """The count of pairs stays on the device. The host reads it only once the picture is under way, in the room
+        that earlier pictures needed, and draws again if that was too little."""
+        columns, rows = target.tile_grid(gpu_tiles.TILE)
+        starts = space.array("tile starts", columns * rows + 1, np.int32)
+        if not len(projected):
+            starts.fill(0)
+            self.blend(projected, starts, starts[:0], target)
+            return starts, starts[:0]
+        order, ends = self._sort_by_depth(projected, target, space)
+        # An occlusion pass has a small room of its own, since a launch is as wide as the room.
+        name = "occlusion pairs" if target.occlusion else "pairs"
+        key_type, counted = np.int16 if rows * columns < 0x7FFF else np.int32, ends[-1:]
+
+        def draw_within(room: int) -> TileLists:
+            pairs, launch = RadixSort(space, name, room, key_type), self.device.launch
+            launch(gpu_tiles.list_tiles, len(order), projected, *target.area, order, ends, pairs.keys, pairs.values)
+            pairs.sort((columns * rows).bit_length(), counted)
+            launch(gpu_tiles.find_tile_starts, len(starts), pairs.keys, counted, starts)
+            self.blend(projected, starts, pairs.values, target)
+            return starts, pairs.values
+
+        room = room_to_sort(space, name, key_type)
+        with self.device.downloading(counted) as count:
+            lists = draw_within(room) if room else None
+        if lists and count[0] <= room:
+            return lists
+        del lists  # their memory must go before more is taken
+        if count[0] > MOST_KEYS:
+            raise OverLimitError(MOST_KEYS // BATCH * batch_bytes(key_type))
+        return draw_within(max(int(count[0]), 1))
 
     def blend(
         self, projected: DeviceArray, starts: DeviceArray, splats: DeviceArray, target: Target, enough: float = 0.0
     ) -> None:
         """Rays are dropped once their transmittance is down to `enough`."""
-        area = self.device.upload(np.array(target.area, np.int32))
-        arguments = projected, area, starts, splats, enough, *target.kernel_arguments(self.device)
+        arguments = projected, *target.area, starts, splats, enough, *target.kernel_arguments(self.device)
         self.device.launch(gpu_tiles.blend_tiles, len(starts) - 1, *arguments)
+
+    def _sort_by_depth(
+        self, projected: DeviceArray, target: Target, space: Workspace
+    ) -> tuple[DeviceArray, DeviceArray]:
+        """The splats' order, and the running total of their tiles in that order."""
+        device, count = self.device, len(projected)
+        splats, counts = RadixSort(space, "depths", count, np.int32), space.array("tile counts", count, np.int32)
+        device.launch(gpu_tiles.count_tiles, count, projected, *target.area, counts, splats.keys, splats.values)
+        splats.sort(32)
+        order, ends = splats.values, splats.keys
+        device.launch(gpu_tiles.order_counts, count, counts, order, ends)
+        device.accumulate(ends)
+        return order, ends

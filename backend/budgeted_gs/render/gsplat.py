@@ -8,9 +8,10 @@ import numpy as np
 
 from budgeted_gs.device import Device
 from budgeted_gs.device.base import DeviceArray
+from budgeted_gs.device.radix import MOST_KEYS
 from budgeted_gs.device.workspace import OverLimitError, Workspace
 from budgeted_gs.errors import BudgetedError
-from budgeted_gs.render.cupy import MOST_PAIRS, CupyRasterizer
+from budgeted_gs.render.cupy import CupyRasterizer
 from budgeted_gs.render.rasterizer import Target
 from budgeted_kernels.blending import MEDIAN, MERGED_ALPHA_MAX
 from budgeted_kernels.gpu_tiles import TILE
@@ -105,7 +106,7 @@ class GsplatRasterizer(CupyRasterizer):
 
     def _charge(self, space: Workspace, splats: int, pairs: int, target: Target) -> None:
         size = splats * _SPLAT_BYTES + pairs * _PAIR_BYTES + target.depth.size * _PIXEL_BYTES
-        if pairs > MOST_PAIRS:
+        if pairs > MOST_KEYS:
             raise OverLimitError(size)
         space.charge("gsplat", size)
         if pairs and self.torch.cuda.memory_reserved() > space.limit - space.held + size:

@@ -1,0 +1,196 @@
+"""The kernel language in CUDA C, through `cupyx.jit`. This is the only file that touches CuPy's private parts."""
+
+import warnings
+from functools import cache
+from typing import Any
+
+import numpy as np
+from cupy._core import core
+from cupyx import jit
+from cupyx.jit import _compile
+from cupyx.jit._cuda_types import ArrayBase, CArray, Ptr, Scalar, Tuple, void
+from cupyx.jit._internal_types import BuiltinFunc, Constant, Data
+
+from budgeted_gs.device.base import Kernel
+from budgeted_gs.device.retarget import retarget
+from budgeted_kernels import gpu_teams, language
+from budgeted_kernels.language import GPU_TEAM
+
+Signature = tuple[Any, ...]
+
+# cupyx.jit looks callees up by their argument types, and its tuple type compares but does not hash.
+Tuple.__hash__ = lambda self: hash(str(self))
+
+_OPTIONS = "--prec-div=false", "--prec-sqrt=false"  # two last bits, for a few instructions in place of a subroutine
+_SCALARS = np.int32, np.float32
+
+
+def signature(arguments: tuple[Any, ...]) -> Signature:
+    """What the compiled code depends on. cupyx.jit's own launcher finds the same, but at several times the cost."""
+    return tuple(
+        [type(a) if type(a) in _SCALARS else (a.dtype, a.ndim, a._c_contiguous, a._index_32_bits) for a in arguments]
+    )
+
+
+def cuda_types(signature: Signature) -> tuple[Any, ...]:
+    return tuple(CArray(*kind) if isinstance(kind, tuple) else Scalar(kind) for kind in signature)
+
+
+def transpile(kernel: Kernel, signature: Signature) -> tuple[str, tuple[str, ...]]:
+    """CUDA C, and NVRTC's options for it."""
+    result = _compile.transpile(_retarget(kernel), ['extern "C"', "__global__"], "cuda", cuda_types(signature), void)
+    return result.code, result.options + _OPTIONS
+
+
+def load_kernel(kernel: Kernel, signature: Signature) -> Any:
+    """A function of (grid, block, arguments)."""
+    return core.compile_with_cache(*transpile(kernel, signature)).get_function(kernel.__name__)
+
+
+class _Expression(BuiltinFunc):
+    def __init__(self, template: str, result: str) -> None:
+        self._template, self._result = template, Scalar(np.dtype(result))
+
+    def call(self, env: Any, *arguments: Any) -> Any:
+        return Data(f"({self._template.format(*(Data.init(a, env).code for a in arguments))})", self._result)
+
+
+class _Loop(BuiltinFunc):
+    def __init__(self, first: str, stride: str) -> None:
+        self._first, self._stride = (Data(f"(int)({code})", Scalar(np.int32)) for code in (first, stride))
+
+    def call(self, env: Any, count: Any) -> Any:
+        loop = jit.range.call(env, self._first, count, self._stride)
+        loop.step_is_positive = True
+        return loop
+
+
+class _Unrolled(BuiltinFunc):
+    def call(self, env: Any, count: Any) -> Any:
+        return jit.range.call(env, count, unroll=Constant(True))
+
+
+class _Shared(BuiltinFunc):
+    def __init__(self, dtype: type) -> None:
+        self._dtype = dtype
+
+    def call(self, env: Any, count: Any) -> Any:
+        return jit.shared_memory.call(env, Constant(self._dtype), count, alignment=Constant(16))
+
+
+class _OwnArray(ArrayBase):
+    def __init__(self, size: int) -> None:
+        super().__init__(Scalar(np.int32), 1)
+        self._size = size
+
+    def declvar(self, name: str, init: Any) -> str:
+        return f"int {name}[{self._size}]"
+
+
+class _OwnInts(BuiltinFunc):
+    def call(self, env: Any, count: Any) -> Any:
+        name = env.get_fresh_variable_name(prefix="_own")
+        env.decls[name] = env.locals[name] = Data(name, _OwnArray(count.obj))
+        return Data(name, Ptr(Scalar(np.int32)))
+
+
+_HELD_ROW = """
+template <int Fields> struct HeldRow {
+  static_assert(Fields % 4 == 0, "a held row is made of 16-byte loads");
+  float fields[Fields];
+  template <typename Place> __device__ __forceinline__ float _indexing(const Place& place) const {
+    return fields[STD::get<1>(place)];
+  }
+  __device__ __forceinline__ static HeldRow at(const float* start) {
+    HeldRow row;
+    #pragma unroll
+    for (int k = 0; k < Fields; k += 4) {
+      const float4 quad = __ldg(reinterpret_cast<const float4*>(start + k));
+      row.fields[k] = quad.x, row.fields[k + 1] = quad.y, row.fields[k + 2] = quad.z, row.fields[k + 3] = quad.w;
+    }
+    return row;
+  }
+};
+"""
+
+
+@cache  # types are compared by identity
+class _HeldRowType(ArrayBase):
+    def __init__(self, fields: int) -> None:
+        super().__init__(Scalar(np.float32), 2)
+        self._fields = fields
+
+    def __str__(self) -> str:
+        return f"HeldRow<{self._fields}>"
+
+
+class _HeldRow(BuiltinFunc):
+    def call(self, env: Any, table: Any, row: Any, fields: Any) -> Any:
+        env.generated.add_code(_HELD_ROW)
+        kind = _HeldRowType(fields.obj)
+        return Data(f"{kind}::at(&{table.code}._indexing(STD::make_pair({Data.init(row, env).code}, 0)))", kind)
+
+
+class _Tally(BuiltinFunc):
+    def call(self, env: Any, table: Any, *place_and_amount: Any) -> Any:
+        row, column, amount = (Data.init(a, env).code for a in place_and_amount)
+        cell = f"{table.code}._indexing(STD::make_pair({row}, {column}))"
+        return Data(f"atomicAdd(&{cell}, ({table.ctype.child_type})({amount}))", table.ctype.child_type)
+
+
+class _AsElement(BuiltinFunc):
+    def call(self, env: Any, array: Any, value: Any) -> Any:
+        return Data(f"({array.ctype.child_type})({Data.init(value, env).code})", array.ctype.child_type)
+
+
+_BUILTINS = {
+    language.as_element: _AsElement(),
+    language.each: _Loop("blockIdx.x * blockDim.x + threadIdx.x", "gridDim.x * blockDim.x"),
+    language.teams: _Loop("blockIdx.x", "gridDim.x"),
+    language.members: _Loop("threadIdx.x", str(GPU_TEAM)),
+    language.strips: _Loop("threadIdx.x", str(GPU_TEAM)),
+    language.strip_width: _Expression("1", "int32"),
+    language.strip_sum: _Expression("{}", "float32"),
+    language.mask_bits: _Expression("(int)({})", "int32"),
+    language.trailing_zeros: _Expression("__ffs({}) - 1", "int32"),
+    language.without_lowest: _Expression("{0} & (int)((unsigned)({0}) - 1u)", "int32"),
+    language.warp_votes: _Expression("(int)__ballot_sync(0xFFFFFFFFu, {})", "int32"),
+    language.warp_read: _Expression("__shfl_sync(0xFFFFFFFFu, {}, {})", "int32"),
+    language.warp_sync: _Expression("__syncwarp(), 0", "int32"),
+    language.count_ones: _Expression("__popc({})", "int32"),
+    language.member: _Expression("(int)threadIdx.x", "int32"),
+    language.team_size: _Expression(str(GPU_TEAM), "int32"),
+    language.team_sync: jit.syncthreads,
+    language.team_count: _Expression("__syncthreads_count({})", "int32"),
+    language.shared_floats: _Shared(np.float32),
+    language.shared_ints: _Shared(np.int32),
+    language.count_in: _Expression("atomicAdd(&{}[{}], 1)", "int32"),
+    language.own_ints: _OwnInts(),
+    language.unrolled: _Unrolled(),
+    language.held_row: _HeldRow(),
+    language.worker: _Expression("0", "int32"),
+    language.team_row: _Expression("(int)blockIdx.x", "int32"),
+    language.tally: _Tally(),
+    language.magnitude: _Expression("fabsf({})", "float32"),
+    language.sqrt: _Expression("sqrtf({})", "float32"),
+    language.exp2: _Expression("exp2f({})", "float32"),
+    language.log2: _Expression("log2f({})", "float32"),
+    language.floor: _Expression("floorf({})", "float32"),
+    language.float_bits: _Expression("__float_as_int({})", "int32"),
+    language.bits_float: _Expression("__int_as_float({})", "float32"),
+}
+
+
+def _retarget(function: Any) -> Any:
+    return retarget(function, _BUILTINS, _compile_callee)
+
+
+@cache
+def _compile_callee(function: Any) -> Any:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "cupyx.jit.rawkernel is experimental")
+        return jit.rawkernel(device=True)(_retarget(function))
+
+
+_BUILTINS[language.team_scan] = _compile_callee(gpu_teams.scan_by_warps)
+_BUILTINS[language.team_sum] = _compile_callee(gpu_teams.sum_by_warps)

@@ -1,0 +1,145 @@
+"""One pass of a stable radix sort of keys with values, lowest digit first.
+
+A team takes a `BATCH` of keys. The table `tallies` has a row for each digit and a column for each batch in use.
+`counted` may hold the number of keys, which then need not be known to the host; `most` bounds it.
+"""
+
+from budgeted_kernels.gpu_teams import WARPS
+from budgeted_kernels.language import (
+    GPU_TEAM,
+    Array,
+    Int,
+    Work,
+    as_element,
+    count_in,
+    count_ones,
+    i32,
+    member,
+    own_ints,
+    shared_ints,
+    team_scan,
+    team_sync,
+    teams,
+    trailing_zeros,
+    unrolled,
+    warp_sync,
+    warp_votes,
+)
+from budgeted_kernels.totals import accumulate_range
+
+DIGIT_BITS = 8
+DIGITS = GPU_TEAM  # each thread looks after one
+KEYS_EACH = 16
+BATCH_SHIFT = 12
+BATCH = KEYS_EACH * GPU_TEAM
+
+
+def key_count(counted: Array, most: Int) -> Int:
+    return min(counted[0], most) if counted.shape[0] > 0 else most
+
+
+def batch_count(keys: Int) -> Int:
+    return (keys + BATCH - 1) >> BATCH_SHIFT
+
+
+def tally_digits(work: Work, counted: Array, most: Int, shift: Int, mask: Int, keys: Array, tallies: Array) -> None:
+    found = shared_ints(DIGITS)
+    count = key_count(counted, most)
+    for batch in teams(work):
+        if batch >= batch_count(count):
+            break
+        own = own_ints(KEYS_EACH)
+        first = batch * BATCH + member()
+        for k in unrolled(KEYS_EACH):
+            own[k] = i32(keys[first + k * GPU_TEAM]) if first + k * GPU_TEAM < count else 0
+        found[member()] = 0
+        team_sync()
+        for k in unrolled(KEYS_EACH):
+            if first + k * GPU_TEAM < count:
+                count_in(found, (own[k] >> shift) & mask)
+        team_sync()
+        tallies[member() * batch_count(count) + batch] = found[member()]
+
+
+def accumulate_tallies(work: Work, counted: Array, most: Int, tallies: Array) -> None:
+    batches = batch_count(key_count(counted, most))
+    for digit in teams(work):
+        accumulate_range(tallies, digit * batches, (digit + 1) * batches, 0)
+
+
+def first_place(tallies: Array, are_accumulated: Int, batch: Int, batches: Int) -> Int:
+    """Where this batch's first key with this thread's digit goes."""
+    row, earlier, total = member() * batches, 0, 0
+    if are_accumulated != 0:
+        earlier, total = tallies[row + batch - 1] if batch > 0 else 0, tallies[row + batches - 1]
+    else:
+        for other in range(batches):
+            if other == batch:
+                earlier = total
+            total += tallies[row + other]
+    return team_scan(total)[0] + earlier
+
+
+def rank_in_warp(seen: Array, digit: Int) -> Int:
+    """How many keys with this digit the warp has had before this thread's. `seen` keeps count, for each warp."""
+    peers, lane, at = -1, member() & 31, (member() >> 5) * DIGITS + digit
+    for bit in unrolled(DIGIT_BITS):
+        own = (digit >> bit) & 1
+        peers &= warp_votes(own) ^ (own - 1)
+    before = seen[at]
+    warp_sync()
+    if lane == trailing_zeros(peers):
+        seen[at] = before + count_ones(peers)
+    warp_sync()
+    return before + count_ones(peers & (0x7FFFFFFF >> (31 - lane)))
+
+
+def scatter_by_digit(
+    work: Work,
+    counted: Array,
+    most: Int,
+    shift: Int,
+    mask: Int,
+    keys: Array,
+    tallies: Array,
+    are_accumulated: Int,
+    values: Array,
+    sorted_keys: Array,
+    sorted_values: Array,
+) -> None:
+    """The batch is first sorted in shared memory, so that neighbouring threads write to neighbouring places."""
+    seen, moves = shared_ints(WARPS * DIGITS), shared_ints(DIGITS)
+    staged_keys, staged_values = shared_ints(BATCH), shared_ints(BATCH)
+    own, ranks = own_ints(KEYS_EACH), own_ints(KEYS_EACH)
+    count = key_count(counted, most)
+    for batch in teams(work):
+        if batch >= batch_count(count):
+            break
+        first = batch * BATCH + (member() >> 5) * (32 * KEYS_EACH) + (member() & 31)
+        for k in unrolled(KEYS_EACH):
+            own[k] = i32(keys[first + 32 * k]) if first + 32 * k < count else -1  # padding ranks last
+        for warp in unrolled(WARPS):
+            seen[warp * DIGITS + member()] = 0
+        place = first_place(tallies, are_accumulated, batch, batch_count(count))
+        for k in unrolled(KEYS_EACH):
+            ranks[k] = rank_in_warp(seen, (own[k] >> shift) & mask)
+        team_sync()
+
+        total = 0
+        for warp in unrolled(WARPS):
+            total += seen[warp * DIGITS + member()]
+        start = team_scan(total)[0]
+        moves[member()] = place - start
+        for warp in unrolled(WARPS):
+            seen[warp * DIGITS + member()], start = start, start + seen[warp * DIGITS + member()]
+        team_sync()
+
+        for k in unrolled(KEYS_EACH):
+            at = seen[(member() >> 5) * DIGITS + ((own[k] >> shift) & mask)] + ranks[k]
+            staged_keys[at], staged_values[at] = own[k], values[min(first + 32 * k, count - 1)]
+        team_sync()
+        for k in unrolled(KEYS_EACH):
+            at = k * GPU_TEAM + member()
+            if batch * BATCH + at < count:
+                place = moves[(staged_keys[at] >> shift) & mask] + at
+                sorted_keys[place], sorted_values[place] = as_element(sorted_keys, staged_keys[at]), staged_values[at]
