@@ -22,6 +22,8 @@ from budgeted_kernels.language import (
     store,
     strips,
     team_row,
+    team_scan,
+    team_size,
     team_sync,
     teams,
     where,
@@ -41,11 +43,9 @@ COSTS = PARTNER + 1  # one plane for each distance along the curve
 SCRATCH_FLOATS = (COSTS + WINDOW) * PLANE
 JITTER_FLOATS = PLANE + 7 * WINDOW
 
-# A team's lists: the nodes not yet merged, this round's pairs, and two counters.
+# A team's lists: the nodes not yet merged, then this round's pairs.
 PAIRS = PAGE
-ACTIVE_COUNT = 2 * PAGE
-PAIR_COUNT = ACTIVE_COUNT + 1
-LIST_INTS = PAIR_COUNT + 1
+LIST_INTS = 2 * PAGE
 
 
 def plane(planes: Array, field: Int, i: Int) -> Real:
@@ -104,20 +104,26 @@ def choose_partners(count: Int, planes: Array) -> None:
     team_sync()
 
 
-def list_mutual_pairs(planes: Array, lists: Array, count: Int, most: Int, next_node: Int) -> None:
-    """Each merged node takes the place of the earlier of its two in the active list."""
-    kept, pairs = 0, 0
-    for i in range(count):
-        node, offset = lists[i], i32(planes[PARTNER * PLANE + MARGIN + i])
+def list_mutual_pairs(planes: Array, lists: Array, count: Int, most: Int, next_node: Int) -> Int:
+    """Returns how many. Each merged node takes the place of the earlier of its two in the active list."""
+    kept, pairs = i32(0), i32(0)
+    for start in range(0, count, team_size()):
+        i = start + member()
+        offset = i32(planes[PARTNER * PLANE + MARGIN + i]) if i < count else i32(0)
+        is_first = offset > 0 and i32(planes[PARTNER * PLANE + MARGIN + i + offset]) == -offset
+        earlier, found = team_scan(i32(is_first))
+        pair = pairs + earlier
+        if is_first and pair < most:
+            lists[PAIRS + 2 * pair], lists[PAIRS + 2 * pair + 1] = lists[i], lists[i + offset]
+            lists[i], lists[i + offset] = next_node + pair, -1
+        team_sync()
+        node = lists[i] if i < count else i32(-1)
+        earlier, left = team_scan(i32(node >= 0))
         if node >= 0:
-            if offset > 0 and pairs < most and i32(planes[PARTNER * PLANE + MARGIN + i + offset]) == -offset:
-                lists[PAIRS + 2 * pairs], lists[PAIRS + 2 * pairs + 1] = node, lists[i + offset]
-                lists[i + offset] = -1
-                node = i32(next_node + pairs)
-                pairs += 1
-            lists[kept] = node
-            kept += 1
-    lists[ACTIVE_COUNT], lists[PAIR_COUNT] = kept, pairs
+            lists[kept + earlier] = node
+        kept, pairs = i32(kept + left), i32(pairs + found)
+    team_sync()
+    return i32(min(pairs, most))
 
 
 def merge_pages(
@@ -144,15 +150,12 @@ def merge_pages(
         while count > root_counts[page]:
             price_pairs(moments, lists, count, jitter, planes)
             choose_partners(count, planes)
-            if member() == 0:
-                list_mutual_pairs(planes, lists, count, count - root_counts[page], next_node)
-            team_sync()
-            count, pairs = lists[ACTIVE_COUNT], lists[PAIR_COUNT]
+            pairs = list_mutual_pairs(planes, lists, count, count - root_counts[page], next_node)
             for k in members(pairs):
                 first, second = lists[PAIRS + 2 * k], lists[PAIRS + 2 * k + 1]
                 merge_pair(moments, first, second, next_node + k, exposed)
                 parents[first], parents[second] = next_node + k, next_node + k
-            next_node = i32(next_node + pairs)
+            count, next_node = i32(count - pairs), i32(next_node + pairs)
             team_sync()
         for i in members(count):
             root = lists[i]

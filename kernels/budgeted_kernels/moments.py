@@ -6,7 +6,22 @@ keeps the three masses that go with those three terms, so it covers what its spl
 """
 
 from budgeted_kernels.harmonics import SH_DC
-from budgeted_kernels.language import Array, Int, Real, Work, each, exp2, i32, length, log2, maximum, minimum, sqrt
+from budgeted_kernels.language import (
+    Array,
+    Int,
+    Real,
+    Work,
+    each,
+    exp2,
+    i32,
+    length,
+    log2,
+    maximum,
+    members,
+    minimum,
+    sqrt,
+    team_sum,
+)
 from budgeted_kernels.projection import TWO_LN_2, rotate
 
 # A row of splats: position, then these.
@@ -183,10 +198,11 @@ def merge_error(a: Gaussian, b: Gaussian, colour_distance: Real) -> Real:
 def exposure(moments: Array, first: Int, count: Int) -> Real:
     """1, unless these nodes are heaped so deep that nearly all of them hide each other from every side.
 
-    The occlusion pass cannot find that, because they are all at one depth.
+    The occlusion pass cannot find that, because they are all at one depth. The whole team must call it.
     """
     mass, x, y, z, second_moment = 1e-30, 0.0, 0.0, 0.0, 0.0
-    for i in range(first, first + count):
+    for k in members(count):
+        i = first + k
         weight = moments[i, MASSES]
         dx, dy, dz = (
             moments[i, 0] - moments[first, 0],
@@ -195,6 +211,8 @@ def exposure(moments: Array, first: Int, count: Int) -> Real:
         )
         mass, x, y, z = mass + weight, x + weight * dx, y + weight * dy, z + weight * dz
         second_moment += weight * (trace(gaussian_at(moments, i)[1]) + dx * dx + dy * dy + dz * dz)
+    mass, x, y, z = team_sum(mass), team_sum(x), team_sum(y), team_sum(z)
+    second_moment = team_sum(second_moment)
     offset = length(x / mass, y / mass, z / mass)
     area = maximum(second_moment / mass - offset * offset, 1e-4 * offset * offset + 1e-30) * (1.0 / 3.0)
     shallowness = minimum(HEAP_DEPTH * area / mass, 1.0)

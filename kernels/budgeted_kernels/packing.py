@@ -1,6 +1,19 @@
 """Writing nodes in the layout of `nodes`, and ordering a page from coarse to fine."""
 
-from budgeted_kernels.language import Array, Int, Real, Work, each, float_bits, i32, i64, magnitude, maximum, sqrt
+from budgeted_kernels.language import (
+    Array,
+    Int,
+    Real,
+    Work,
+    each,
+    float_bits,
+    i32,
+    i64,
+    magnitude,
+    maximum,
+    minimum,
+    sqrt,
+)
 from budgeted_kernels.merging import PAGE
 from budgeted_kernels.moments import (
     MASSES,
@@ -135,6 +148,16 @@ def pack_splats(work: Work, splats: Array, antialiased: Int, words: Array) -> No
         pack_shape(words, i, 0, splat_reach(splats, i), scales, q)
         dilated = 0.0 if antialiased != 0 else splats[i, SPLAT_OPACITY]
         pack_position_and_colour(words, i, splats, SPLAT_SH, (splats[i, SPLAT_OPACITY], dilated, dilated))
+
+
+def bound_chunks(work: Work, splats: Array, bounds: Array) -> None:
+    """The least and the greatest coordinates in each `CHUNK` of splats."""
+    for item in each(work):
+        first, axis = item // 3 * CHUNK, item % 3
+        least, greatest = splats[first, axis], splats[first, axis]
+        for i in range(first, min(first + CHUNK, i32(splats.shape[0]))):
+            least, greatest = minimum(splats[i, axis], least), maximum(splats[i, axis], greatest)
+        bounds[item // 3, 0, axis], bounds[item // 3, 1, axis] = least, greatest
 
 
 def pack_merged(work: Work, moments: Array, inputs: Int, words: Array) -> None:

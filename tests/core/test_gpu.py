@@ -20,6 +20,9 @@ from budgeted_gs.render.cupy import CupyRasterizer
 from budgeted_gs.render.rasterizer import Target
 from budgeted_gs.scene import Region
 from budgeted_gs.schedule.view import crop_rows
+from budgeted_gs.splats import MemoryCapture
+from budgeted_gs.tree import merge, resident
+from budgeted_gs.tree.ordering import splat_rows
 from budgeted_kernels.culling import find_cropped
 from budgeted_kernels.projection import CONIC, DEPTH, OPACITY, PROJECTED_FIELDS, RADIUS_X, RGB, X
 from support.device_stream import STREAM
@@ -43,6 +46,23 @@ def test_the_gpu_builds_the_tree_that_the_cpu_builds(renderer, tree_of, gpu, clo
         renderer.render(FrameRequest(CAMERA, [Instance(each)], c=0, max_splats=1000)) for each in (tree, cloud_tree)
     ]
     assert psnr(frames[0].rgba, frames[1].rgba) > 40  # rounding may swap partners that cost almost the same
+
+
+def test_a_tree_is_the_same_wherever_its_splats_wait(tree_of, gpu, monkeypatch, tmp_path):
+    monkeypatch.setattr(merge, "BLOCK_LEVELS", 1)
+    monkeypatch.setattr(merge, "BLOCK", 4096)
+    capture = MemoryCapture(selftest.random_splats(4500, 1))
+    rows = gpu.upload(splat_rows(capture.splats))
+    with STREAM.counting() as work:
+        on_device = resident.ResidentTree(rows, capture.info, gpu)
+    assert work.downloaded_bytes < 1.1 * capture.splats.positions.nbytes  # a sample of positions, and the index
+    saved, uploaded = on_device.save(tmp_path / "saved.factree"), tree_of(capture, device=gpu)
+    monkeypatch.setattr(resident, "upload_capture", None)
+    monkeypatch.setattr(gpu, "free_memory", lambda: 10**9)
+    assert saved.checksum == uploaded.checksum == tree_of(capture, device=gpu).checksum
+    assert on_device.nbytes == saved.chunk_count * saved.words * 1024
+    with pytest.raises(BudgetedError, match="rows of 23 float32s"):
+        resident.ResidentTree(rows[:, :14], capture.info, gpu)
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,6 @@ class Footprint:
     spilled_bytes: int  # and arrays that did not stay in registers
     shared_bytes: int
     float64_instructions: int
-    instructions: int  # of PTX
 
 
 def built(source, suffix, build):
@@ -49,7 +48,7 @@ def nvrtc_footprint(code, options):
         sum(map(int, re.findall(rf"(\d+) {what}", report)))
         for what in ("registers", "bytes (?:spill stores|stack frame)", "bytes smem")
     )
-    return Footprint(*numbers, report.count(".f64"), len(re.findall(r"^\t[a-z@].*;$", report, re.MULTILINE)))
+    return Footprint(*numbers, report.count(".f64"))
 
 
 def run_nvrtc(source, options):

@@ -71,6 +71,7 @@ class DeviceArray(NDArrayOperatorsMixin):
     def get(self, *, out=None, blocking=True):
         out = np.empty(self.shape, self.dtype) if out is None else out
         assert (out.shape, out.dtype, out.flags.c_contiguous) == (self.shape, self.dtype, True)
+        STREAM.work.downloaded_bytes += out.nbytes
         if blocking:
             STREAM.synchronize()
             out[...] = self.host

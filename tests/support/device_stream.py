@@ -16,6 +16,7 @@ class Work:
     launches: Counter = field(default_factory=Counter)  # by name; CuPy's own kernels start with "cupy."
     allocations: list = field(default_factory=list)  # their bytes
     uploads: int = 0
+    downloaded_bytes: int = 0
     stalls: int = 0  # waits after which the device had no kernel left to run
     overlapped_waits: int = 0  # waits with more kernels queued behind them
 

@@ -24,7 +24,7 @@ class EmulatedGpu(CudaDevice):
         return launcher(kernel, signature)
 
     def free_memory(self):
-        return 2_000_000_000
+        return 4_000_000_000
 
     def cached_memory(self):
         return 0

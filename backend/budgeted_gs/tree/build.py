@@ -8,14 +8,15 @@ from pathlib import Path
 
 import numpy as np
 
-from budgeted_gs.device import Device, best_device
-from budgeted_gs.errors import BudgetedError
+from budgeted_gs.device import Device, best_device, cpu_device
+from budgeted_gs.errors import BudgetedError, FileError
 from budgeted_gs.files import atomic_write
+from budgeted_gs.limits import MAX_SPLATS
 from budgeted_gs.progress import Progress, silent, span
 from budgeted_gs.splats import Capture
+from budgeted_gs.tree import merge, resident
 from budgeted_gs.tree.factree import METHODS, Method, Tree, TreeWriter
-from budgeted_gs.tree.merge import MergeBuilder
-from budgeted_gs.tree.ordering import SpooledCapture
+from budgeted_gs.tree.ordering import SpooledCapture, in_blocks
 from budgeted_gs.tree.paper import build_paper_pages
 
 _BATCHES_AHEAD = 4
@@ -32,23 +33,40 @@ def build_tree(
     """Builds in bounded memory, and replaces `path` only when the tree is whole."""
     if method not in METHODS:
         raise BudgetedError(f"The method must be one of {', '.join(METHODS)}, not {method!r}")
+    if capture.info.splats > MAX_SPLATS:
+        raise FileError(capture.name, f"has {capture.info.splats:,} splats; the limit is {MAX_SPLATS:,}")
     path, device = Path(path), device or best_device()
-    with (
-        atomic_write(path) as file,
-        SpooledCapture(capture, path.parent, span(progress, 0, 0.1)) as spool,
-        ThreadPoolExecutor(2) as threads,
-    ):
-        info, writer = replace(capture.info, splats=spool.count), TreeWriter(file, threads)
-        ordered = spool.sorted_rows("hilbert" if method == "merge" else "morton", device, span(progress, 0.1, 0.2))
-        ordered = _read_ahead(ordered, threads, spool.count, span(progress, 0.2, 1))
-        if method == "merge":
-            MergeBuilder(writer, info.sh_degree, info.antialiased, device).build(rows for _, rows in ordered)
+    with atomic_write(path) as file, ThreadPoolExecutor(1) as thread:
+        writer = TreeWriter(file, thread, device if method == "merge" else cpu_device())
+        if method == "merge" and device.is_gpu and resident.fits_on(device, capture.info):
+            count, body = _build_resident(capture, writer, device, progress)
         else:
-            build_paper_pages(writer, ordered, spool.sample, info)
-        writer.finish(info, method, spool.body_bounds, capture.notes)
+            count, body = _build_spooled(capture, path.parent, method, writer, device, progress)
+        writer.finish(replace(capture.info, splats=count), method, body, capture.notes)
         progress("Saving", 1)
     device.trim()
     return Tree(path)
+
+
+def _build_resident(capture: Capture, writer: TreeWriter, device: Device, progress: Progress) -> tuple[int, np.ndarray]:
+    """Both builders return the count of splats and the bounds of their body."""
+    rows = resident.upload_capture(capture, device, span(progress, 0, 0.5))
+    return len(rows), resident.build_pages(rows, capture.info, writer, device, span(progress, 0.5, 1))
+
+
+def _build_spooled(
+    capture: Capture, folder: Path, method: Method, writer: TreeWriter, device: Device, progress: Progress
+) -> tuple[int, np.ndarray]:
+    with SpooledCapture(capture, folder, span(progress, 0, 0.1)) as spool, ThreadPoolExecutor(1) as thread:
+        info = capture.info
+        ordered = spool.sorted_rows("hilbert" if method == "merge" else "morton", device, span(progress, 0.1, 0.2))
+        ordered = _read_ahead(ordered, thread, spool.count, span(progress, 0.2, 1))
+        if method == "merge":
+            blocks = map(device.upload, in_blocks((rows for _, rows in ordered), merge.BLOCK))
+            merge.MergeBuilder(writer, info.sh_degree, info.antialiased, device).build(blocks)
+        else:
+            build_paper_pages(writer, ordered, spool.sample, info)
+    return spool.count, spool.body_bounds
 
 
 def _read_ahead(

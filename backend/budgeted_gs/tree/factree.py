@@ -11,10 +11,12 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, BinaryIO, Literal, Self, get_args
+from typing import Any, BinaryIO, Literal, Protocol, Self, get_args
 
 import numpy as np
 
+from budgeted_gs.device import cpu_device
+from budgeted_gs.device.base import Device, DeviceArray
 from budgeted_gs.errors import DamagedTreeError, FileError
 from budgeted_gs.limits import MAX_SPLATS
 from budgeted_gs.splats import CaptureInfo, Splats
@@ -45,19 +47,28 @@ def chunks_for(nodes: Any) -> Any:
     return (nodes + CHUNK - 1) // CHUNK
 
 
-class TreeWriter:
+class PageSink(Protocol):
     """Pages may be added in any order; `upper` numbers them in the order in which they were added."""
 
-    def __init__(self, file: BinaryIO, thread: Executor) -> None:
-        """`thread` writes one batch of pages while the caller builds the next."""
-        self._file, self._thread = file, thread
+    page_count: int
+
+    def add(self, pages: np.ndarray, chunks: DeviceArray, ceilings: np.ndarray) -> None:
+        """`pages` is kept, not copied, so that `upper` can be filled in later."""
+
+
+class TreeWriter:
+    """A `PageSink` that is a file."""
+
+    def __init__(self, file: BinaryIO, thread: Executor, device: Device) -> None:
+        """`thread` writes one batch of pages while the caller builds the next on `device`."""
+        self._file, self._thread, self._device = file, thread, device
         self._pages: list[np.ndarray] = []
         self._chunks: list[np.ndarray] = []
         self.page_count = 0
         self._writing: Future[Any] = thread.submit(file.write, bytes(_HEADER.size))
 
-    def add(self, pages: np.ndarray, chunks: np.ndarray, ceilings: np.ndarray) -> None:
-        """`pages` is kept, not copied, so that `upper` can be filled in later."""
+    def add(self, pages: np.ndarray, chunks: DeviceArray, ceilings: np.ndarray) -> None:
+        chunks = self._device.download(chunks)
         self._writing.result()
         self._writing = self._thread.submit(self._write, chunks, ceilings)
         self._pages.append(pages)
@@ -143,8 +154,6 @@ class Tree:
             pass
 
     def batches(self) -> Iterator[Splats]:
-        from budgeted_gs.device import cpu_device
-
         filled = np.full(self.chunk_count, CHUNK)
         used = self.pages["nodes"] > 0
         filled[self.chunk_starts[1:][used] - 1] = (self.pages["nodes"][used] - 1) % CHUNK + 1

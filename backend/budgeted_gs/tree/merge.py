@@ -8,8 +8,7 @@ import numpy as np
 from budgeted_gs.device import Device
 from budgeted_gs.device.base import DeviceArray
 from budgeted_gs.device.workspace import Workspace
-from budgeted_gs.tree.factree import PAGE_RECORD, TreeWriter, chunks_for
-from budgeted_gs.tree.ordering import in_blocks
+from budgeted_gs.tree.factree import PAGE_RECORD, PageSink, chunks_for
 from budgeted_kernels import merging, moments, packing
 from budgeted_kernels.merging import FAN_OUT, PAGE
 from budgeted_kernels.nodes import CHUNK, IN_UPPER_PAGE, LARGEST_CODE, words_per_node
@@ -34,15 +33,16 @@ class _Pages:
 
 
 class MergeBuilder:
-    def __init__(self, writer: TreeWriter, sh_degree: int, antialiased: bool, device: Device) -> None:
+    def __init__(self, writer: PageSink, sh_degree: int, antialiased: bool, device: Device) -> None:
         self._writer, self._antialiased, self._device = writer, int(antialiased), device
         self._fields, self._words = moments.SH + 3 * (sh_degree + 1) ** 2, words_per_node(sh_degree)
         self._space = Workspace(device)
         self._jitter = device.upload(1 + np.random.default_rng(0).random(merging.JITTER_FLOATS, np.float32) / 50)
 
-    def build(self, sorted_rows: Iterable[np.ndarray]) -> None:
+    def build(self, blocks: Iterable[DeviceArray]) -> None:
+        """From rows in curve order, `BLOCK` at a time."""
         tops = []
-        for rows in in_blocks(sorted_rows, BLOCK):
+        for rows in blocks:
             pages = self._leaf_pages(rows)
             for _ in range(BLOCK_LEVELS - 1):
                 pages = self._pages_above([pages])
@@ -57,14 +57,14 @@ class MergeBuilder:
         table[inputs:, moments.SIZE] = 0
         return table, self._space.array("words", (rows, self._words), np.int32)
 
-    def _leaf_pages(self, rows: np.ndarray) -> _Pages:
-        device, count = self._device, len(rows)
+    def _leaf_pages(self, splats: DeviceArray) -> _Pages:
+        device, count = self._device, len(splats)
         table, words = self._tables(count)
-        splats = device.upload(rows)
+        boxes = self._space.array("boxes", (chunks_for(count), 2, 3), np.float32)
+        device.launch(packing.bound_chunks, 3 * len(boxes), splats, boxes, grain=48)
+        bounds = _joined(device.download(boxes), PAGE // CHUNK)
         device.launch(moments.splat_moments, count, splats, self._antialiased, table)
         device.launch(packing.pack_splats, count, splats, self._antialiased, words)
-        positions, starts = np.ascontiguousarray(rows[:, :3].T), np.arange(0, count, PAGE)
-        bounds = np.stack([np.minimum.reduceat(positions, starts, 1).T, np.maximum.reduceat(positions, starts, 1).T], 1)
         return self._merge(table, words, count, bounds, wrap_roots=False, is_top=False)[0]
 
     def _pages_above(self, lower: list[_Pages], is_top: bool = False) -> _Pages:
@@ -74,9 +74,7 @@ class MergeBuilder:
         table, words = self._tables(count)
         table[:count] = xp.concatenate([pages.root_moments for pages in lower])
         words[:count] = xp.concatenate([pages.root_words for pages in lower])
-        below = np.concatenate([pages.bounds for pages in lower])
-        starts = np.arange(0, len(below), FAN_OUT)
-        bounds = np.stack([np.minimum.reduceat(below[:, 0], starts), np.maximum.reduceat(below[:, 1], starts)], 1)
+        bounds = _joined(np.concatenate([pages.bounds for pages in lower]), FAN_OUT)
         upper, places = self._merge(table, words, count, bounds, wrap_roots=True, is_top=is_top)
         first = 0
         for pages in lower:
@@ -91,7 +89,7 @@ class MergeBuilder:
     def _write(self, pages: _Pages) -> None:
         for records, upper in pages.lower:
             records["upper"] = self._writer.page_count + upper
-        self._writer.add(pages.records, self._device.download(pages.chunks), pages.ceilings)
+        self._writer.add(pages.records, pages.chunks, pages.ceilings)
 
     def _merge(
         self, table: DeviceArray, words: DeviceArray, inputs: int, bounds: np.ndarray, wrap_roots: bool, is_top: bool
@@ -146,6 +144,12 @@ class MergeBuilder:
         first_keys = device.download(xp.ascontiguousarray(keys[:, ::CHUNK])).ravel()
         used = np.flatnonzero(first_keys != packing.UNUSED_KEY)
         return chunks.take(device.upload(used), axis=0), places, nodes, LARGEST_CODE - (first_keys[used] >> 32)
+
+
+def _joined(bounds: np.ndarray, count: int) -> np.ndarray:
+    """The box around each `count` of (n, 2, 3) boxes."""
+    starts = np.arange(0, len(bounds), count)
+    return np.stack([np.minimum.reduceat(bounds[:, 0], starts), np.maximum.reduceat(bounds[:, 1], starts)], 1)
 
 
 def box_of(bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

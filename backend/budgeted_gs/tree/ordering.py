@@ -9,8 +9,8 @@ from typing import IO, Literal, Self
 import numpy as np
 
 from budgeted_gs.device import Device
+from budgeted_gs.device.base import DeviceArray
 from budgeted_gs.errors import FileError
-from budgeted_gs.limits import MAX_SPLATS
 from budgeted_gs.placement.upright import body_bounds
 from budgeted_gs.progress import Progress
 from budgeted_gs.splats import Capture, Splats
@@ -23,6 +23,36 @@ RUN = 1 << 20  # rows sorted at once
 IN_MEMORY_BYTES = 600 << 20  # larger captures are sorted through a temporary file
 _FENCE = 1024  # rows that the merge takes from a run at a time
 _SAMPLE = 1 << 18
+
+
+def row_width(sh_degree: int) -> int:
+    return SPLAT_SH + 3 * (sh_degree + 1) ** 2
+
+
+def sample_of(rows: DeviceArray, total: int) -> list[DeviceArray]:
+    """From each `RUN` of a capture of `total` splats, evenly spaced rows without their SH."""
+    step = max(1, total // _SAMPLE) | 1
+    return [rows[start : start + RUN : step, :SPLAT_SH].copy() for start in range(0, len(rows), RUN)]
+
+
+def read_splats(capture: Capture, progress: Progress) -> Iterator[Splats]:
+    count = 0
+    for splats in filter(len, capture.batches()):
+        progress("Reading", count / max(capture.info.splats, 1))
+        count += len(splats)
+        yield splats
+    if not count:
+        raise FileError(capture.name, "holds no splats")
+
+
+def curve_order(rows: DeviceArray, curve: Curve, box: np.ndarray, device: Device) -> tuple[DeviceArray, DeviceArray]:
+    """Each row's key on a curve through a (2, 3) box, and the stable order of those keys."""
+    low, high = box
+    cube = device.upload(np.array([*(low + high) / 2, max((high - low).max() / 2, 1e-6)], np.float32))
+    steps = device.upload(hilbert_steps() if curve == "hilbert" else np.arange(8, dtype=np.int32))
+    keys = device.xp.empty(len(rows), np.int64)
+    device.launch(curve_keys, len(rows), rows, cube, steps, int(curve == "hilbert"), keys)
+    return keys, _stable_order(keys, device)
 
 
 def splat_rows(splats: Splats) -> np.ndarray:
@@ -50,10 +80,7 @@ class SpooledCapture:
     """A capture read once into runs, to be sorted and merged. Their file has no name, so a kill leaves nothing."""
 
     def __init__(self, capture: Capture, folder: Path, progress: Progress) -> None:
-        expected = capture.info.splats
-        if expected > MAX_SPLATS:
-            raise FileError(capture.name, f"has {expected:,} splats; the limit is {MAX_SPLATS:,}")
-        self._width = SPLAT_SH + 3 * (capture.info.sh_degree + 1) ** 2
+        expected, self._width = capture.info.splats, row_width(capture.info.sh_degree)
         self._file: IO[bytes] | None = None
         if expected * self._width * 4 > IN_MEMORY_BYTES:
             self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115 (closed by __exit__)
@@ -64,11 +91,9 @@ class SpooledCapture:
         self.bounds = np.array([[np.inf] * 3, [-np.inf] * 3])
         samples = []
         for rows in in_blocks(self._rows(capture, progress), RUN):
-            samples.append(rows[:: max(1, expected // _SAMPLE) | 1, :SPLAT_SH].copy())
+            samples += sample_of(rows, expected)
             self._lengths.append(len(rows))
             self._write(len(self._lengths) - 1, rows, np.empty(0, np.int64))
-        if not self.count:
-            raise FileError(capture.name, "holds no splats")
         self.sample = np.concatenate(samples)
 
     def __enter__(self) -> Self:
@@ -85,15 +110,11 @@ class SpooledCapture:
 
     def sorted_rows(self, curve: Curve, device: Device, progress: Progress) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Keys and rows, in order. The Hilbert curve is fitted to the body, and Morton's to the bounding box."""
-        low, high = self.body_bounds if curve == "hilbert" else self.bounds
-        cube = device.upload(np.array([*(low + high) / 2, max((high - low).max() / 2, 1e-6)], np.float32))
-        steps = device.upload(hilbert_steps() if curve == "hilbert" else np.arange(8, dtype=np.int32))
-        fences = []
+        box, fences = self.body_bounds if curve == "hilbert" else self.bounds, []
         for run, length in enumerate(self._lengths):
             progress("Sorting", run / len(self._lengths))
-            rows, keys = device.upload(self._read(run, 0, length)[1]), device.xp.empty(length, np.int64)
-            device.launch(curve_keys, length, rows, cube, steps, int(curve == "hilbert"), keys)
-            order = _stable_order(keys, device)
+            rows = device.upload(self._read(run, 0, length)[1])
+            keys, order = curve_order(rows, curve, box, device)
             keys = device.download(keys[order])
             self._write(run, device.download(rows.take(order, axis=0)), keys)
             fences.append(keys[::_FENCE].copy())
@@ -118,8 +139,7 @@ class SpooledCapture:
             yield keys[:ready], rows[:ready]
 
     def _rows(self, capture: Capture, progress: Progress) -> Iterator[np.ndarray]:
-        for splats in filter(len, capture.batches()):
-            progress("Reading", self.count / max(capture.info.splats, 1))
+        for splats in read_splats(capture, progress):
             self.count += len(splats)
             by_axis = np.ascontiguousarray(splats.positions.T)
             self.bounds = np.array(
