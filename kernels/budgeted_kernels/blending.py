@@ -105,11 +105,11 @@ def depth_key(projected: Array, s: Int) -> Int:
 
 
 def cell_range(low: Real, high: Real, origin: Int, pixels: Int, shift: Int) -> tuple[Int, Int]:
-    """The first and one past the last cell of `1 << shift` pixels that has a pixel centre between `low` and `high`."""
+    """Strip-wise. The first and one past the last cell of `1 << shift` pixels with a pixel centre in the range."""
     start = f32(origin) + 0.5
     first = i32(clamp(-floor(start - low), 0.0, f32(pixels)))
     last = i32(clamp(floor(high - start), -1.0, f32(pixels - 1)))
-    return i32(first >> shift), i32((last >> shift) + 1 if last >= first else first >> shift)
+    return i32(first >> shift), i32(where(last >= first, (last >> shift) + 1, first >> shift))
 
 
 def tile_rows(projected: Array, s: Int, area: Array, shift: Int) -> tuple[Int, Int]:

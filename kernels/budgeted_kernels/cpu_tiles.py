@@ -1,114 +1,62 @@
-"""The CPU's loop nest: bin splats into 32-pixel tiles, then sort and blend each tile while it is in the cache.
+"""The CPU's loop nest: each 32-pixel tile is sorted and blended while it is in the cache.
 
 A tile is 64 blocks of 4x4 pixels. A block is one strip, and a set of blocks is one 64-bit mask, so a splat visits only
-blocks that it touches and whose rays are still going.
+blocks that it touches and whose rays are still going. Masks, alphas and colours are found in three short loops, not in
+one long one, because a processor overlaps the rounds of a loop only as far as they fit in its queues.
 """
 
 from budgeted_kernels.blending import (
     Pixel,
-    cell_range,
     composite,
-    depth_key,
     falloff,
     falloff_terms,
     finished,
     splat_alpha,
-    tile_columns,
-    tile_rows,
     write_pixel,
 )
+from budgeted_kernels.cpu_bins import INDEX_MASK, TILE, TILE_SHIFT, sort_by_depth, tiles_across
 from budgeted_kernels.language import (
     INFINITY,
     STRIP,
     Array,
     Int,
+    Mask,
     Real,
     Work,
     each,
     f32,
+    float_bits,
     i64,
     load,
-    log2,
     magnitude,
     mask_bits,
     prefetch,
     sqrt,
     store,
+    strip_from,
     trailing_zeros,
     where,
     worker,
 )
-from budgeted_kernels.projection import DEPTH, OPACITY, RADIUS_X, RADIUS_Y, RGB, X, Y
+from budgeted_kernels.projection import DEPTH, OPACITY, PROJECTED_FIELDS, RADIUS_X, RADIUS_Y, RGB, X, Y
 
-TILE_SHIFT = 5
-TILE = 1 << TILE_SHIFT
 TILE_PIXELS = TILE * TILE
 BLOCKS = TILE_PIXELS // STRIP
 
 # A worker's tile state: for each block, one strip of each of these.
 TRANSMITTANCE = 0
-PIXEL_X = 5 * STRIP
-PIXEL_Y = 6 * STRIP
-STOP = 7 * STRIP
-BLOCK_FLOATS = 8 * STRIP
-BLOCK_X = BLOCKS * BLOCK_FLOATS  # then the centres of all blocks
-BLOCK_Y = BLOCK_X + BLOCKS
-STATE_FLOATS = BLOCK_Y + BLOCKS
+STOP = 5 * STRIP
+BLOCK_FLOATS = 6 * STRIP
+PIXEL_X = BLOCKS * BLOCK_FLOATS  # then a strip for each column of blocks,
+PIXEL_Y = PIXEL_X + 8 * STRIP  # and for each row
+BLOCK_X = PIXEL_Y + 8 * STRIP  # the centres of two rows of blocks
+BLOCK_Y = BLOCK_X + STRIP  # and of all
+ALPHAS = BLOCK_Y + BLOCKS  # a strip for each visit in the queue, which one splat can take from 63 to 127
+STATE_FLOATS = ALPHAS + 2 * BLOCKS * STRIP
 
-RADIX_BUCKETS = 3 << 11
-INDEX_MASK = 0xFFFFFFFF
-PREFETCH_AHEAD = 8
-
-
-def bin_splats(work: Work, projected: Array, area: Array, cursors: Array, pairs: Array) -> None:
-    """Each item is a slice of the splats with its own row of `cursors`. With no `pairs`, it only counts."""
-    columns = (area[2] + TILE - 1) >> TILE_SHIFT
-    for piece in each(work):
-        for s in range(len(projected) * piece // len(cursors), len(projected) * (piece + 1) // len(cursors)):
-            first_row, end_row = tile_rows(projected, s, area, TILE_SHIFT)
-            for row in range(first_row, end_row):
-                first, end = tile_columns(projected, s, area, TILE_SHIFT, row)
-                for tile in range(row * columns + first, row * columns + end):
-                    if len(pairs):
-                        pairs[cursors[piece, tile]] = (i64(depth_key(projected, s)) << 32) | s
-                    cursors[piece, tile] += 1
-
-
-def sort_by_depth(pairs: Array, spare: Array, buckets: Array) -> None:
-    """A stable radix sort over just the bits in which the depths differ. The result is in `spare`."""
-    count = len(pairs)
-    if count <= 24:
-        for i in range(count):
-            j = i
-            while j > 0 and spare[j - 1] > pairs[i]:
-                spare[j] = spare[j - 1]
-                j -= 1
-            spare[j] = pairs[i]
-        return
-    nearest, farthest = pairs[0] >> 32, pairs[0] >> 32
-    for pair in pairs:
-        nearest, farthest = min(nearest, pair >> 32), max(farthest, pair >> 32)
-    bits = 1
-    while (farthest - nearest) >> (3 * bits):
-        bits += 1
-    digits = 1 << bits
-    for digit in range(3 * digits):
-        buckets[digit] = 0
-    for pair in pairs:
-        key = (pair >> 32) - nearest
-        buckets[key & (digits - 1)] += 1
-        buckets[digits + ((key >> bits) & (digits - 1))] += 1
-        buckets[2 * digits + ((key >> (2 * bits)) & (digits - 1))] += 1
-    source, target = pairs, spare
-    for place in range(3):
-        total = 0
-        for digit in range(place * digits, (place + 1) * digits):
-            total, buckets[digit] = total + buckets[digit], total
-        for pair in source:
-            digit = place * digits + ((((pair >> 32) - nearest) >> (place * bits)) & (digits - 1))
-            target[buckets[digit] & INDEX_MASK] = pair
-            buckets[digit] += 1
-        source, target = target, source
+BATCH = 16  # splats whose masks are found together
+CHECK_EVERY = 512  # visits between looks for blocks whose rays have all ended
+LOG_BIAS = 118.91  # a float's bits over 2^23, less this, are a little over log2(255 x)
 
 
 def pixel_of(place: Int) -> tuple[Int, Int, Int]:
@@ -117,51 +65,57 @@ def pixel_of(place: Int) -> tuple[Int, Int, Int]:
     return row, column, ((row >> 2) * 8 + (column >> 2)) * BLOCK_FLOATS + (row & 3) * 4 + (column & 3)
 
 
-def start_tile(state: Array, area: Array, left: Int, top: Int, stop_depth: Array) -> Int:
-    """Returns the mask of blocks inside the frame."""
-    for k in range(STRIP):
-        state[PIXEL_X + k], state[PIXEL_Y + k] = (
-            f32(area[0] + left + (k & 3)) + 0.5,
-            f32(area[1] + top + (k >> 2)) + 0.5,
-        )
-    xs, ys = load(state, PIXEL_X), load(state, PIXEL_Y)
-    alive = 0
+def start_tile(state: Array, area: Array, tile: Int, stop_depth: Array) -> tuple[Int, Int]:
+    """Returns the tile's left and top in the area."""
+    left, top = (tile % tiles_across(area)) * TILE, (tile // tiles_across(area)) * TILE
+    lanes, x, y = strip_from(0), area[0] + left, area[1] + top
+    for k in range(8):
+        store(state, PIXEL_X + k * STRIP, f32((lanes & 3) + (x + 4 * k)) + 0.5)
+        store(state, PIXEL_Y + k * STRIP, f32((lanes >> 2) + (y + 4 * k)) + 0.5)
+    store(state, BLOCK_X, f32(((lanes & 7) << 2) + (x + 2)))
+    for k in range(0, BLOCKS, STRIP):
+        store(state, BLOCK_Y + k, f32((((lanes + k) >> 3) << 2) + (y + 2)))
     for block in range(BLOCKS):
-        at, right, down = block * BLOCK_FLOATS, f32(4 * (block & 7)), f32(4 * (block >> 3))
-        inside = (xs + right < f32(area[0] + area[2])) & (ys + down < f32(area[1] + area[3]))
-        store(state, at + TRANSMITTANCE, where(inside, 1.0, -1.0))
-        for channel in range(1, 5):
-            store(state, at + channel * STRIP, 0.0)
-        store(state, at + PIXEL_X, xs + right)
-        store(state, at + PIXEL_Y, ys + down)
+        at, (xs, ys) = block * BLOCK_FLOATS, block_pixels(state, block)
+        inside = (xs < f32(area[0] + area[2])) & (ys < f32(area[1] + area[3]))
+        store_block(state, at, (where(inside, 1.0, -1.0), 0.0, 0.0, 0.0, 0.0))
         store(state, at + STOP, INFINITY)
-        state[BLOCK_X + block], state[BLOCK_Y + block] = state[at + PIXEL_X] + 1.5, state[at + PIXEL_Y] + 1.5
-        alive |= (mask_bits(inside) & 1) << block
     if len(stop_depth):
         for place in range(TILE_PIXELS):
             row, column, at = pixel_of(place)
-            if top + row < area[3] and left + column < area[2]:
-                state[at + STOP] = stop_depth[top + row, left + column]
+            state[at + STOP] = stop_depth[min(top + row, area[3] - 1), min(left + column, area[2] - 1)]
+    return left, top
+
+
+def block_pixels(state: Array, block: Int) -> tuple[Real, Real]:
+    return load(state, PIXEL_X + (block & 7) * STRIP), load(state, PIXEL_Y + (block >> 3) * STRIP)
+
+
+def living_blocks(state: Array) -> Int:
+    alive = 0
+    for block in range(BLOCKS):
+        alive |= i64(mask_bits(load(state, block * BLOCK_FLOATS) > 0.0) != 0) << block
     return alive
 
 
-def touched_blocks(state: Array, projected: Array, s: Int, left: Int, top: Int, alive: Int) -> Int:
-    """`left` and `top` are the tile's corner in the whole frame."""
-    x, y, radius_x, radius_y = projected[s, X], projected[s, Y], projected[s, RADIUS_X], projected[s, RADIUS_Y]
-    first_column, end_column = cell_range(x - radius_x, x + radius_x, left, TILE, 2)
-    first_row, end_row = cell_range(y - radius_y, y + radius_y, top, TILE, 2)
-    rows = ((1 << (4 * end_row)) << (4 * end_row)) - ((1 << (4 * first_row)) << (4 * first_row))
-    blocks = alive & rows & (((1 << end_column) - (1 << first_column)) * 0x0101010101010101)
-    if blocks != 0 and radius_x * radius_y > 20.0:
-        # In the splat's own metric, a block is out if its centre is further than the splat's radius plus its own.
-        terms = falloff_terms(projected, s)
-        block_radius = 1.5 * sqrt(magnitude(terms[1]) - terms[0] - terms[2])
-        reach = block_radius + sqrt(log2(projected[s, OPACITY] * 255.5))
-        near = 0
-        for k in range(0, BLOCKS, STRIP):
-            power = falloff(terms, load(state, BLOCK_X + k) - x, load(state, BLOCK_Y + k) - y)
-            near |= mask_bits(power >= -reach * reach) << k
-        blocks &= near
+def prefetch_splat(projected: Array, splats: Array, k: Int) -> None:
+    """The one that comes a batch after the `k`th."""
+    start = (splats[min(k + BATCH, len(splats) - 1) & INDEX_MASK] & INDEX_MASK) * PROJECTED_FIELDS
+    prefetch(projected, start)
+    prefetch(projected, start + PROJECTED_FIELDS - 1)
+
+
+def touched_blocks(state: Array, projected: Array, s: Int) -> Int:
+    """In the splat's own metric, a block is out if its centre is further than the splat's radius plus its own."""
+    terms = falloff_terms(projected, s)
+    halvings = f32(float_bits(projected[s, OPACITY])) * (1.0 / 8388608.0) - LOG_BIAS
+    reach = 1.5 * sqrt(magnitude(terms[1]) - terms[0] - terms[2]) + sqrt(halvings)
+    dx = load(state, BLOCK_X) - projected[s, X]
+    least = where(magnitude(dx) <= projected[s, RADIUS_X] + 1.5, -reach * reach, INFINITY)
+    blocks = 0
+    for k in range(0, BLOCKS, STRIP):
+        dy = load(state, BLOCK_Y + k) - projected[s, Y]
+        blocks |= mask_bits((falloff(terms, dx, dy) >= least) & (magnitude(dy) <= projected[s, RADIUS_Y] + 1.5)) << k
     return blocks
 
 
@@ -178,21 +132,56 @@ def store_block(state: Array, at: Int, pixel: Pixel) -> None:
     store(state, at + 4 * STRIP, pixel[4])
 
 
-def blend_splat(state: Array, projected: Array, s: Int, blocks: Int, occlusion: Int) -> Int:
-    """Returns the mask of blocks whose last ray ended."""
-    x, y, opacity, depth = projected[s, X], projected[s, Y], projected[s, OPACITY], projected[s, DEPTH]
-    terms, rgb = falloff_terms(projected, s), (projected[s, RGB], projected[s, RGB + 1], projected[s, RGB + 2])
-    ended = 0
+def queue_splat(state: Array, projected: Array, s: Int, blocks: Int, queue: Array, queued: Int) -> Int:
+    """Notes the splat's alphas in each of its blocks, and returns the queue's new length."""
+    x, y, opacity, terms = projected[s, X], projected[s, Y], projected[s, OPACITY], falloff_terms(projected, s)
     while blocks != 0:
         block = trailing_zeros(blocks)
         blocks &= blocks - 1
-        at = block * BLOCK_FLOATS
-        alpha = splat_alpha(terms, opacity, load(state, at + PIXEL_X) - x, load(state, at + PIXEL_Y) - y)
-        alpha = where(depth < load(state, at + STOP), alpha, 0.0)
-        pixel = composite(load_block(state, at), alpha, rgb, depth, occlusion)
-        store_block(state, at, pixel)
-        ended |= i64(mask_bits(pixel[0] > 0.0) == 0) << block
-    return ended
+        xs, ys = block_pixels(state, block)
+        store(state, ALPHAS + queued * STRIP, splat_alpha(terms, opacity, xs - x, ys - y))
+        queue[queued & INDEX_MASK] = (s << 32) | (block * BLOCK_FLOATS)
+        queued += 1
+    return queued
+
+
+def blend_queue(state: Array, projected: Array, queue: Array, queued: Int, stops: Mask, occlusion: Int) -> None:
+    for k in range(queued):
+        s, at = (queue[k] >> 32) & INDEX_MASK, queue[k] & INDEX_MASK
+        alpha, depth = load(state, ALPHAS + k * STRIP), projected[s, DEPTH]
+        if stops:
+            alpha = where(depth < load(state, at + STOP), alpha, 0.0)
+        rgb = projected[s, RGB], projected[s, RGB + 1], projected[s, RGB + 2]
+        store_block(state, at, composite(load_block(state, at), alpha, rgb, depth, occlusion))
+
+
+def blend_tile(state: Array, projected: Array, ordered: Array, notes: Array, stops: Mask, occlusion: Int) -> None:
+    alive, queued, unchecked, queue = living_blocks(state), 0, 0, notes[BATCH:]
+    for first in range(0, len(ordered), BATCH):
+        count = min(BATCH, len(ordered) - first)
+        for k in range(count):
+            prefetch_splat(projected, ordered, first + k)
+            notes[k] = touched_blocks(state, projected, ordered[first + k] & INDEX_MASK)
+        for k in range(count):
+            queued = queue_splat(state, projected, ordered[first + k] & INDEX_MASK, notes[k] & alive, queue, queued)
+            if queued >= BLOCKS or first + k == len(ordered) - 1:
+                if stops or occlusion != 0:
+                    blend_queue(state, projected, queue, queued, stops, occlusion)
+                else:  # compiled apart, with neither test in it
+                    blend_queue(state, projected, queue, queued, False, 0)
+                queued, unchecked = 0, unchecked + queued
+                if unchecked >= CHECK_EVERY:
+                    alive, unchecked = living_blocks(state), 0
+                    if alive == 0:
+                        return
+
+
+def write_tile(state: Array, rgba: Array, depth: Array, left: Int, top: Int) -> None:
+    for row in range(min(TILE, depth.shape[0] - top)):
+        for column in range(min(TILE, depth.shape[1] - left)):
+            at = pixel_of(row * TILE + column)[2]
+            pixel = state[at], state[at + STRIP], state[at + 2 * STRIP], state[at + 3 * STRIP], state[at + 4 * STRIP]
+            write_pixel(pixel, rgba, depth, (top + row) & INDEX_MASK, (left + column) & INDEX_MASK)
 
 
 def blend_tiles(
@@ -211,33 +200,20 @@ def blend_tiles(
     depth: Array,
 ) -> None:
     """Tiles are taken in a scattered order, so that every piece of the launch gets light and heavy ones."""
-    columns, state = (area[2] + TILE - 1) >> TILE_SHIFT, states[worker(work)]
+    state, notes = states[worker(work)], buckets[worker(work)]
     for item in each(work):
         tile = scattered(item, len(starts) - 1)
-        left, top = (tile % columns) * TILE, (tile // columns) * TILE
-        alive = start_tile(state, area, left, top, stop_depth)
+        left, top = start_tile(state, area, tile, stop_depth)
         ordered = spares[worker(work), : starts[tile + 1] - starts[tile]]
-        sort_by_depth(pairs[starts[tile] : starts[tile + 1]], ordered, buckets[worker(work)])
-        for k in range(len(ordered)):
-            prefetch(projected, ordered[min(k + PREFETCH_AHEAD, len(ordered) - 1)] & INDEX_MASK)
-            s = ordered[k] & INDEX_MASK
-            blocks = touched_blocks(state, projected, s, area[0] + left, area[1] + top, alive)
-            alive &= ~blend_splat(state, projected, s, blocks, occlusion)
-            if alive == 0:
-                break
+        sort_by_depth(pairs[starts[tile] : starts[tile + 1]], ordered, notes)
+        for start in range(top * area[2] + left, (top + TILE) * area[2], area[2]):
+            for pixel in range(start, start + TILE + 1, STRIP):
+                prefetch(depth, pixel)
+                prefetch(rgba, 4 * pixel)
+        blend_tile(state, projected, ordered, notes, len(stop_depth) > 0, occlusion)
         for at in range(0, BLOCKS * BLOCK_FLOATS, BLOCK_FLOATS):
             store_block(state, at, finished(load_block(state, at), occlusion, white))
-        for row in range(min(TILE, area[3] - top)):
-            for column in range(min(TILE, area[2] - left)):
-                at = pixel_of(row * TILE + column)[2]
-                pixel = (
-                    state[at],
-                    state[at + STRIP],
-                    state[at + 2 * STRIP],
-                    state[at + 3 * STRIP],
-                    state[at + 4 * STRIP],
-                )
-                write_pixel(pixel, rgba, depth, top + row, left + column)
+        write_tile(state, rgba, depth, left, top)
 
 
 def scattered(item: Int, count: Int) -> Int:

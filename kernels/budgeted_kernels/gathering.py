@@ -1,23 +1,35 @@
-"""From the nodes of a cut to projected splats, in one pass: unpack, project, and shade only what shows."""
+"""From the nodes of a cut to projected splats, in one pass: unpack, project, and shade only what shows.
+
+All of it is strip-wise.
+"""
 
 from budgeted_kernels.culling import BLEND_START, COLOUR_MATRIX, SH_DEGREE
 from budgeted_kernels.harmonics import SH_DC, band_1, band_2, band_3
 from budgeted_kernels.language import (
+    STRIP,
     Array,
     Int,
     Real,
     Work,
     clamp,
     dot,
-    each,
+    each_strip,
     exp2,
     f32,
     floor,
+    i32,
+    items_from,
     log2,
     magnitude,
+    mask_bits,
     maximum,
     minimum,
+    prefetch,
     sqrt,
+    strip_width,
+    trailing_zeros,
+    where,
+    word_at,
 )
 from budgeted_kernels.moments import Vector
 from budgeted_kernels.nodes import (
@@ -30,6 +42,7 @@ from budgeted_kernels.nodes import (
     node_scales,
     node_sh_byte,
     node_sh_step,
+    prefetch_words,
 )
 from budgeted_kernels.projection import (
     BLUR,
@@ -38,8 +51,9 @@ from budgeted_kernels.projection import (
     FOCUS,
     LENS_BLUR,
     NEAR,
-    RADIUS_X,
+    PROJECTED_FIELDS,
     RGB,
+    Covariance,
     blurred,
     foreshortening,
     screen_covariance,
@@ -97,17 +111,15 @@ def graded(views: Array, v: Int, row: Int, r: Real, g: Real, b: Real) -> Real:
 def level_colour(size_code: Int, rgb: Vector) -> Vector:
     """Original splats are grey. Merged ones go once round the hues for every six doublings of switch size."""
     light = 0.35 + minimum(rgb[0] + rgb[1] + rgb[2], 3.0) * 0.2
-    if size_code == 0:
-        return light, light, light
-    hue = f32(size_code >> 10) * (1.0 / 6.0)
-    return light * hue_channel(hue), light * hue_channel(hue + 2.0 / 3.0), light * hue_channel(hue + 1.0 / 3.0)
+    return light * hue_channel(size_code, 0), light * hue_channel(size_code, 4), light * hue_channel(size_code, 2)
 
 
-def hue_channel(hue: Real) -> Real:
-    return clamp(magnitude(6.0 * (hue - floor(hue)) - 3.0) - 1.0, 0.15, 1.0)
+def hue_channel(size_code: Int, sixths: Int) -> Real:
+    hue = f32((size_code >> 10) + sixths) * (1.0 / 6.0)
+    return where(size_code == 0, 1.0, clamp(magnitude(6.0 * (hue - floor(hue)) - 3.0) - 1.0, 0.15, 1.0))
 
 
-def dilated_opacity(opacities: Vector, covariance: tuple[Real, Real, Real, Real], dilation: Real) -> Real:
+def dilated_opacity(opacities: Vector, covariance: Covariance, dilation: Real) -> Real:
     """Mixes the node's three opacities as the three terms of its dilated area do. See `moments`."""
     area, girth, point = covariance[3], dilation * (covariance[0] + covariance[2]), dilation * dilation
     whole = 1.0 / (area + girth + point)
@@ -118,6 +130,49 @@ def dilated_opacity(opacities: Vector, covariance: tuple[Real, Real, Real, Real]
 def faded(opacity: Real, weight: Real) -> Real:
     """Two half-faded layers cover less than one whole one, so opaque nodes fade a little late."""
     return opacity * weight * (1.0 + 0.3 * (1.0 - weight) * minimum(opacity, 1.5))
+
+
+def stacked(opacity: Real, layers: Real) -> Real:
+    return 1.0 - exp2(layers * log2(maximum(1.0 - opacity, 1e-6)))
+
+
+def project_node(
+    chunks: Array, slot: Int, lane: Int, views: Array, v: Int, stride: Real
+) -> tuple[Real, Real, Covariance, Real, Real]:
+    """Its pixel, dilated covariance, opacity and depth."""
+    px, py, pz = node_position(chunks, slot, lane)
+    x, y, z = to_camera(views, v, px, py, pz)
+    shrink = foreshortening(views, v, z)
+    slopes = x * shrink, y * shrink
+    sx, sy, sz = node_scales(chunks, slot, lane)
+    a, b, d = node_opacities(chunks, slot, lane)
+    if stride > 1.0:
+        sx, sy, sz = sx * sqrt(stride), sy * sqrt(stride), sz * sqrt(stride)
+        a, b, d = stacked(a, stride), stacked(b, stride), stacked(d, stride)
+    covariance = screen_covariance(views, v, slopes, shrink, node_rotation(chunks, slot, lane), (sx, sy, sz))
+    opacity = dilated_opacity((a, b, d), covariance, views[v, DILATION])
+    opacity = where((z > views[v, NEAR]) & (z < views[v, FAR]), opacity, 0.0)
+    x, y = to_pixel(views, v, 0, slopes[0]), to_pixel(views, v, 1, slopes[1])
+    return x, y, blurred(covariance, views[v, DILATION]), opacity, z
+
+
+def through_lens(views: Array, v: Int, sharp: Covariance, opacity: Real, z: Real) -> tuple[Covariance, Real]:
+    if views[v, BLUR] > 0.0 or views[v, LENS_BLUR] != 0.0:
+        defocus = views[v, LENS_BLUR] * (foreshortening(views, v, z) - views[v, FOCUS])
+        covariance = blurred(sharp, views[v, BLUR] + defocus * defocus)
+        return covariance, opacity * sqrt(sharp[3] / covariance[3])
+    return sharp, opacity
+
+
+def prefetch_strip(
+    cut: Array, slots: Array, chunks: Array, priorities: Array, ceilings: Array, projected: Array, first: Int
+) -> None:
+    for i in range(first + 3, min(first + STRIP, i32(cut.shape[0])), 4):
+        prefetch_words(chunks, slots, cut[i], 0, i32(chunks.shape[1]))
+        prefetch(priorities, cut[i])
+        prefetch(ceilings, cut[i])
+    for k in range(PROJECTED_FIELDS):
+        prefetch(projected, first * PROJECTED_FIELDS + k * STRIP)
 
 
 def project_cut(
@@ -135,38 +190,23 @@ def project_cut(
     projected: Array,
 ) -> None:
     """A `stride` above 1 says that each node stands for that many, and grows it to keep their coverage."""
-    for i in each(work):
-        node = cut[i]
-        slot, lane, v = slots[node >> 8], node & 255, chunk_views[node >> 8]
-        px, py, pz = node_position(chunks, slot, lane)
-        x, y, z = to_camera(views, v, px, py, pz)
-        shrink = foreshortening(views, v, z)
-        slopes = x * shrink, y * shrink
-        sx, sy, sz = node_scales(chunks, slot, lane)
-        a, b, d = node_opacities(chunks, slot, lane)
-        if stride > 1.0:
-            sx, sy, sz = sx * sqrt(stride), sy * sqrt(stride), sz * sqrt(stride)
-            a, b, d = stacked(a, stride), stacked(b, stride), stacked(d, stride)
-        covariance = screen_covariance(views, v, slopes, shrink, node_rotation(chunks, slot, lane), (sx, sy, sz))
-        opacity = dilated_opacity((a, b, d), covariance, views[v, DILATION])
-        opacity = faded(opacity, blend_weight(priorities[node], ceilings[node], views[v, BLEND_START], threshold))
-        covariance = blurred(covariance, views[v, DILATION])
-        defocus = views[v, LENS_BLUR] * (shrink - views[v, FOCUS])
-        blur = views[v, BLUR] + defocus * defocus
-        if blur > 0.0:
-            sharp, covariance = covariance[3], blurred(covariance, blur)
-            opacity *= sqrt(sharp / covariance[3])
-        if z <= views[v, NEAR] or z >= views[v, FAR]:
-            opacity = 0.0
-        store_shape(
-            projected, i, to_pixel(views, v, 0, slopes[0]), to_pixel(views, v, 1, slopes[1]), covariance, opacity, z
-        )
-        if projected[i, RADIUS_X] > 0.0:
-            rgb = node_colour(chunks, slot, lane, views, v)
-            if colour_by_level != 0:
-                rgb = level_colour(low(chunks[slot, SIZE_REACH, lane]), rgb)
-            projected[i, RGB], projected[i, RGB + 1], projected[i, RGB + 2] = rgb
-
-
-def stacked(opacity: Real, layers: Real) -> Real:
-    return 1.0 - exp2(layers * log2(maximum(1.0 - opacity, 1e-6)))
+    for first in each_strip(work):
+        start, end = i32(first), i32(min(first + strip_width(), i32(cut.shape[0])))
+        if strip_width() > 1:
+            prefetch_strip(cut, slots, chunks, priorities, ceilings, projected, start + 2 * STRIP)
+        while start < end:  # once for each instance in the strip
+            v = chunk_views[cut[start] >> 8]
+            others = mask_bits(chunk_views[cut[items_from(start, end)] >> 8] != v)
+            stop = i32(start + trailing_zeros(others)) if others != 0 else end
+            i = items_from(start, stop)
+            node = cut[i]
+            slot, lane = slots[node >> 8], node & 255
+            x, y, covariance, opacity, z = project_node(chunks, slot, lane, views, v, stride)
+            opacity = faded(opacity, blend_weight(priorities[node], ceilings[node], views[v, BLEND_START], threshold))
+            covariance, opacity = through_lens(views, v, covariance, opacity, z)
+            if mask_bits(store_shape(projected, i, x, y, covariance, opacity, z)) != 0:
+                rgb = node_colour(chunks, slot, lane, views, v)
+                if colour_by_level != 0:
+                    rgb = level_colour(low(word_at(chunks, slot, SIZE_REACH, lane)), rgb)
+                projected[i, RGB], projected[i, RGB + 1], projected[i, RGB + 2] = rgb
+            start = stop

@@ -15,7 +15,8 @@ To mean the same on both targets, a kernel:
   `in0` or `in1`.
 
 On the CPU, `load` gives `STRIP` floats at once. Arithmetic, comparisons and the functions marked "strip-wise" work on
-such strips as they do on scalars, so one formula serves a SIMD loop and a GPU thread.
+such strips as they do on scalars, so one formula serves a SIMD loop and a GPU thread. So do `f32` and `i32`, and
+indexing an array by a strip of integers, none of them negative.
 """
 
 from collections.abc import Iterable
@@ -57,6 +58,11 @@ def members(count: Int) -> Iterable[Int]:
 def strips(count: Int) -> Iterable[Int]:
     """Like `members`, for use with `load` and `store`. The CPU runs up to `STRIP - 1` elements past `count`."""
     return range(count)
+
+
+def each_strip(work: Work) -> Iterable[Int]:
+    """Like `each`, but only the first item of each strip. Use it with `items_from`."""
+    return range(work[0], work[1], STRIP)
 
 
 def strip_width() -> Int:
@@ -125,17 +131,20 @@ def strip_from(first: Int) -> Int:
     return first
 
 
+def spread_out(strip: Real) -> Real:
+    """The strip in memory, for a loop to `pick` from. From a register, each pick would store all of it first.
+
+    It lasts only until the calling function returns.
+    """
+    return strip
+
+
 def pick(strip: Real, place: Int) -> Real:
     return strip
 
 
-def gather(array: Array, indices: Int) -> Real:
-    """Reads a flat float32 array at a strip of indices."""
-    return array[indices]
-
-
 def word_at(chunks: Array, slot: Int, word: Int, lane: Int) -> Int:
-    """Reads a 3-D int32 array. `lane` may be a strip of consecutive integers."""
+    """Reads a 3-D int32 array. `lane` may be a strip: of consecutive integers, unless `slot` is a strip too."""
     return chunks[slot, word, lane]
 
 
@@ -197,6 +206,10 @@ def mask_bits(mask: Mask) -> Int:
     return int(mask)
 
 
+def prefetch(array: Array, place: Int) -> None:
+    """On the CPU, starts to bring an element into the cache. It is counted as if flat, and need not exist."""
+
+
 def trailing_zeros(bits: Int) -> Int:
     return (bits & -bits).bit_length() - 1
 
@@ -215,10 +228,6 @@ def count_ones(bits: Int) -> Int:
 
 def angle(y: Real, x: Real) -> Real:
     return np.arctan2(y, x)
-
-
-def prefetch(table: Array, row: Int) -> None:
-    """Starts to bring a row of a 2-D array into the cache."""
 
 
 # The GPU only.
@@ -272,6 +281,11 @@ def warp_sync() -> None:
 def team_count(vote: Mask) -> Int:
     """`team_sync`, and how many members voted true."""
     return int(vote)
+
+
+def items_from(first: Int, end: Int) -> Int:
+    """A strip of consecutive items, in which the last one repeats if too few are left."""
+    return where(strip_from(first) < end, strip_from(first), i32(end - 1))
 
 
 def clamp(x: Real, low: Real, high: Real) -> Real:

@@ -17,7 +17,9 @@ from budgeted_kernels.language import (
     floor,
     i32,
     maximum,
+    prefetch,
     sqrt,
+    strip_width,
     where,
     word_at,
 )
@@ -81,6 +83,14 @@ def halves(lower: Int, upper: Int) -> Int:
 
 def rounded(x: Real, largest: Real) -> Int:
     return i32(floor(clamp(x, -largest, largest) + 0.5))
+
+
+def prefetch_words(chunks: Array, slots: Array, node: Int, first: Int, end: Int) -> None:
+    """Of a candidate, which may lie past the last. A chunk's words are too far apart for the CPU to foresee."""
+    if strip_width() > 1:
+        start = slots[min(node >> 8, i32(slots.shape[0]) - 1)] * chunks.shape[1] * CHUNK + (node & 255)
+        for word in range(first, end):
+            prefetch(chunks, start + word * CHUNK)
 
 
 def node_position(chunks: Array, slot: Int, lane: Int) -> tuple[Real, Real, Real]:

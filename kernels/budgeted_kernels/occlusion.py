@@ -12,18 +12,22 @@ from budgeted_kernels.language import (
     Int,
     Real,
     Work,
+    bits_float,
     clamp,
     each,
     f32,
     float_bits,
+    floor,
     i32,
     load,
     magnitude,
     maximum,
     minimum,
     pick,
+    spread_out,
     strip_sum,
     strip_width,
+    trailing_zeros,
 )
 from budgeted_kernels.projection import FOCAL, foreshortening, to_pixel
 
@@ -46,6 +50,9 @@ LOOKUP_WEIGHTS = [
     for layer in (1 - LAYER_1, LAYER_1 - LAYER_2, LAYER_2 - LAYER_3, LAYER_3 - LAYERS_END)
 ]
 FIRST_TEXEL = len(LOOKUP_WEIGHTS) // QUAD
+
+Tap = tuple[Int, Real, Real]  # a quad's place in the pyramid, and u and v within it
+Lookup = tuple[Tap, Tap, Real, Real, Real]  # a finer and a coarser level, the latter's share, a front and its sharpness
 
 
 def quad_corner(levels: Array, level: Int, item: Int) -> tuple[Int, Int]:
@@ -75,42 +82,48 @@ def shrink_pyramid(work: Work, levels: Array, level: Int, pyramid: Array) -> Non
             pyramid[levels[level, 0] * QUAD + 4 * item + k - below] = furthest
 
 
-def transmittance_at(pyramid: Array, levels: Array, level: Int, px: Real, py: Real, z: Real, sharpness: Real) -> Real:
-    width, height, shrink = levels[level, 1], levels[level, 2], 1.0 / f32(1 << level)
+def tap_at(levels: Array, level: Int, first: Int, px: Real, py: Real) -> tuple[Tap, Int]:
+    """Strip-wise. Also gives the first texel of the next level."""
+    width, height = ((levels[0, 1] - 1) >> level) + 1, ((levels[0, 2] - 1) >> level) + 1
+    shrink = bits_float((127 - level) << 23)
     u, v = clamp(px * shrink - 0.5, 0.0, f32(width - 1)), clamp(py * shrink - 0.5, 0.0, f32(height - 1))
-    quad = (levels[level, 0] + i32(v) * width + i32(u)) * QUAD
-    u, v, total = u - f32(i32(u)), v - f32(i32(v)), LAYERS_END
-    for k in range(0, QUAD, strip_width()):
-        weight = load(pyramid, k) + u * load(pyramid, QUAD + k)
-        weight += v * (load(pyramid, 2 * QUAD + k) + u * load(pyramid, 3 * QUAD + k))
-        total += strip_sum(weight * clamp((load(pyramid, quad + k) - z) * sharpness, 0.0, 1.0))
-    return total
+    return (i32((first + i32(v) * width + i32(u)) * QUAD), u - floor(u), v - floor(v)), i32(first + width * height)
 
 
-def lookup_of(views: Array, v: Int, x: Real, y: Real, z: Real, radius: Real) -> tuple[Real, Real, Real, Real, Real]:
-    """Strip-wise. Where a node is in the pyramid: x and y in level 0, its texel size, its front, and its sharpness."""
+def lookup_of(views: Array, v: Int, levels: Array, x: Real, y: Real, z: Real, radius: Real) -> Lookup:
+    """Strip-wise."""
     shrink = foreshortening(views, v, maximum(z, 1e-3 * radius))
     texels = views[v, FOCAL] * views[v, OCCLUSION_SCALE] * shrink  # for each unit of length
     softness = DEPTH_SOFTNESS * radius + PIXEL_SOFTNESS / texels
-    return (
-        to_pixel(views, v, 0, x * shrink) * views[v, OCCLUSION_SCALE],
-        to_pixel(views, v, 1, y * shrink) * views[v, OCCLUSION_SCALE + 1],
-        FOOTPRINT * radius * texels + LEAST_FOOTPRINT,
-        z - DEPTH_SLACK * softness,
-        1.0 / softness,
-    )
+    px = to_pixel(views, v, 0, x * shrink) * views[v, OCCLUSION_SCALE]
+    py = to_pixel(views, v, 1, y * shrink) * views[v, OCCLUSION_SCALE + 1]
+    largest = 0.999 * f32(1 << (i32(levels.shape[0]) - 1))
+    footprint = float_bits(clamp(FOOTPRINT * radius * texels + LEAST_FOOTPRINT, 1.0, largest))
+    level, between = i32((footprint >> 23) - 127), f32(footprint & 0x7FFFFF) * (1.0 / 8388608.0)
+    fine, first = tap_at(levels, level, levels[level, 0], px, py)
+    coarse, front = tap_at(levels, i32(level + 1), first, px, py)[0], z - DEPTH_SLACK * softness
+    return fine, coarse, between, front, 1.0 / softness
 
 
-def visibility(pyramid: Array, levels: Array, lookup: tuple[Real, Real, Real, Real, Real], place: Int) -> Real:
-    """About how much of a node's error shows, at most 1. It is continuous, so that nothing pops."""
-    px, py, front, sharpness = (
-        pick(lookup[0], place),
-        pick(lookup[1], place),
-        pick(lookup[3], place),
-        pick(lookup[4], place),
-    )
-    footprint = float_bits(clamp(pick(lookup[2], place), 1.0, 0.999 * f32(1 << (i32(levels.shape[0]) - 1))))
-    level, between = (footprint >> 23) - 127, f32(footprint & 0x7FFFFF) * (1.0 / 8388608.0)
-    fine = transmittance_at(pyramid, levels, level, px, py, front, sharpness)
-    coarse = transmittance_at(pyramid, levels, level + 1, px, py, front, sharpness)
-    return minimum((fine + between * (coarse - fine)) * (1.0 / FULLY_VISIBLE), 1.0)
+def passed_light(pyramid: Array, k: Int, tap: Tap, front: Real, sharpness: Real, place: Int) -> Real:
+    """A strip of the terms that add up to the transmittance at a tap."""
+    u, v = pick(tap[1], place), pick(tap[2], place)
+    weight = load(pyramid, k) + u * load(pyramid, QUAD + k)
+    weight += v * (load(pyramid, 2 * QUAD + k) + u * load(pyramid, 3 * QUAD + k))
+    return weight * clamp((load(pyramid, pick(tap[0], place) + k) - front) * sharpness, 0.0, 1.0)
+
+
+def weigh_by_visibility(pyramid: Array, lookup: Lookup, bits: Int, priorities: Array, start: Int) -> None:
+    """Scales some of a strip of priorities by about how much of each node's error shows, which never jumps."""
+    fine = spread_out(lookup[0][0]), spread_out(lookup[0][1]), spread_out(lookup[0][2])
+    coarse = spread_out(lookup[1][0]), spread_out(lookup[1][1]), spread_out(lookup[1][2])
+    between, fronts, sharpnesses = spread_out(lookup[2]), spread_out(lookup[3]), spread_out(lookup[4])
+    while bits != 0:
+        place = trailing_zeros(bits)
+        bits &= bits - 1
+        front, sharpness, total = pick(fronts, place), pick(sharpnesses, place), LAYERS_END
+        for k in range(0, QUAD, strip_width()):
+            light = passed_light(pyramid, k, fine, front, sharpness, place)
+            light += pick(between, place) * (passed_light(pyramid, k, coarse, front, sharpness, place) - light)
+            total += strip_sum(light)
+        priorities[start + place] *= minimum(total * (1.0 / FULLY_VISIBLE), 1.0)

@@ -1,6 +1,6 @@
 """From a 3-D Gaussian to the 2-D one that rasterizers blend, with gsplat's conventions."""
 
-from budgeted_kernels.language import Array, Int, Real, clamp, dot, log2, maximum, sqrt, where
+from budgeted_kernels.language import Array, Int, Mask, Real, clamp, dot, log2, maximum, sqrt, where
 
 ALPHA_MIN = 1.0 / 255.0
 TWO_LN_2 = 1.3862943611198906
@@ -32,6 +32,8 @@ DEPTH = 9
 RADIUS_X = 10  # beyond these, alpha is under ALPHA_MIN
 RADIUS_Y = 11
 PROJECTED_FIELDS = 12
+
+Covariance = tuple[Real, Real, Real, Real]  # on screen: xx, xy, yy and the determinant
 
 
 def to_camera(views: Array, v: Int, px: Real, py: Real, pz: Real) -> tuple[Real, Real, Real]:
@@ -77,8 +79,8 @@ def screen_covariance(
     shrink: Real,
     rotation: tuple[Real, Real, Real, Real],
     scales: tuple[Real, Real, Real],
-) -> tuple[Real, Real, Real, Real]:
-    """xx, xy, yy and the determinant, before dilation."""
+) -> Covariance:
+    """Before dilation."""
     w, x, y, z = rotation
     jx, jy, jz = jacobian_row(views, v, 0, slopes[0], shrink)
     ax, ay, az = rotate(-w, x, y, z, jx, jy, jz)
@@ -96,29 +98,29 @@ def screen_covariance(
     )
 
 
-def blurred(covariance: tuple[Real, Real, Real, Real], variance: Real) -> tuple[Real, Real, Real, Real]:
+def blurred(covariance: Covariance, variance: Real) -> Covariance:
     xx, xy, yy, determinant = covariance
     return xx + variance, xy, yy + variance, determinant + variance * (xx + yy + variance)
 
 
-def store_shape(
-    projected: Array, i: Int, x: Real, y: Real, covariance: tuple[Real, Real, Real, Real], opacity: Real, depth: Real
-) -> None:
-    """Fills all of a projected row but its colour."""
+def store_shape(projected: Array, i: Int, x: Real, y: Real, covariance: Covariance, opacity: Real, depth: Real) -> Mask:
+    """Strip-wise. Fills all of a projected row but its colour, and says whether it is drawn."""
     xx, xy, yy, determinant = covariance
     inverse = 1.0 / determinant
     level = maximum(TWO_LN_2 * log2(opacity * 255.0), 0.0) * 1.001  # a margin for rounding
-    drawn = level > 0.0 and inverse > 0.0  # false too if the shape overflowed
+    drawn = (level > 0.0) & (inverse > 0.0)  # false too if the shape overflowed
     projected[i, X], projected[i, Y], projected[i, DEPTH], projected[i, OPACITY] = x, y, depth, opacity
     projected[i, CONIC], projected[i, CONIC + 1], projected[i, CONIC + 2] = yy * inverse, -xy * inverse, xx * inverse
-    projected[i, RADIUS_X] = sqrt(level * xx) if drawn else 0.0
-    projected[i, RADIUS_Y] = sqrt(level * yy) if drawn else 0.0
+    projected[i, RADIUS_X] = where(drawn, sqrt(level * xx), 0.0)
+    projected[i, RADIUS_Y] = where(drawn, sqrt(level * yy), 0.0)
+    return drawn
 
 
 def view_direction(views: Array, v: Int, px: Real, py: Real, pz: Real) -> tuple[Real, Real, Real]:
     """In the capture's own axes, so that view-dependent colour turns with the capture."""
-    x, y, z = views[v, FORWARD], views[v, FORWARD + 1], views[v, FORWARD + 2]
-    if views[v, PERSPECTIVE] > 0.0:
-        x, y, z = px - views[v, EYE], py - views[v, EYE + 1], pz - views[v, EYE + 2]
+    is_perspective = views[v, PERSPECTIVE] > 0.0
+    x = where(is_perspective, px - views[v, EYE], views[v, FORWARD])
+    y = where(is_perspective, py - views[v, EYE + 1], views[v, FORWARD + 1])
+    z = where(is_perspective, pz - views[v, EYE + 2], views[v, FORWARD + 2])
     unit = 1.0 / sqrt(maximum(dot(x, y, z, x, y, z), 1e-30))
     return x * unit, y * unit, z * unit

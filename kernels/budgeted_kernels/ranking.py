@@ -21,7 +21,6 @@ from budgeted_kernels.language import (
     Real,
     Work,
     clamp,
-    gather,
     i32,
     load,
     mask_bits,
@@ -45,14 +44,16 @@ from budgeted_kernels.nodes import (
     IN_UPPER_PAGE,
     NO_PARENT,
     PARENT_SCALE_X,
+    SCALE_Y_Z,
     SIZE_REACH,
     high,
     low,
     node_largest_scale,
     node_position,
+    prefetch_words,
     unbounded,
 )
-from budgeted_kernels.occlusion import lookup_of, visibility
+from budgeted_kernels.occlusion import lookup_of, weigh_by_visibility
 from budgeted_kernels.projection import FAR, NEAR, to_camera
 
 # A row of `pages`.
@@ -60,6 +61,8 @@ VIEW = 0
 FIRST = 1  # its first candidate
 COUNT = 2
 UPPER = 3  # the row of its upper page, or -1
+
+AHEAD = 128  # candidates
 
 Family = tuple[Int, Int, Int]  # a page's first candidate, then its upper page's first candidate and count
 
@@ -101,11 +104,9 @@ def judge_strip(
     store(ceilings, start, where(shows | keeps_outside, ceiling, 0.0))
 
     if views[v, OCCLUSION_SCALE] > 0.0:
-        lookup, bits = lookup_of(views, v, x, y, z, radius), mask_bits(priority > least)
-        while bits != 0:
-            place = trailing_zeros(bits)
-            bits &= bits - 1
-            priorities[start + place] *= visibility(pyramid, levels, lookup, place)
+        bits = mask_bits(priority > least)
+        if bits != 0:
+            weigh_by_visibility(pyramid, lookup_of(views, v, levels, x, y, z, radius), bits, priorities, start)
     if views[v, GROUP_DISTANCE] > 0.0:
         for place in range(strip_width()):
             if pick(size, place) > 0.0:
@@ -159,8 +160,11 @@ def rank_pages(
             parent = parent_of(family, node, code)
             in_batch = (parent >= batch) & (parent != node) & (node < end)
             ceiling = where(in_batch | (code == NO_PARENT), INFINITY, 0.0)
-            ceiling = where(node < end, where(parent < batch, gather(priorities, parent), ceiling), 0.0)
+            ceiling = where(node < end, where(parent < batch, priorities[parent], ceiling), 0.0)
             is_reached = mask_bits(ceiling > least) != 0  # most strips hang from parents that are not split
+            prefetch_words(
+                chunks, slots, start + AHEAD, 0 if is_reached else PARENT_SCALE_X, SCALE_Y_Z + i32(is_reached)
+            )
             if is_reached:
                 judge_strip(
                     chunks, slots, start, parent, ceiling, views, v, crops, pyramid, levels, least, priorities, ceilings

@@ -9,6 +9,7 @@ from budgeted_kernels.language import (
     Int,
     Real,
     Work,
+    clamp,
     count_ones,
     each,
     float_bits,
@@ -17,9 +18,13 @@ from budgeted_kernels.language import (
     mask_bits,
     maximum,
     minimum,
+    pick,
+    spread_out,
+    strip_of,
     strip_width,
     tally,
     trailing_zeros,
+    where,
     without_lowest,
     worker,
 )
@@ -28,6 +33,8 @@ from budgeted_kernels.language import (
 BIN_SHIFT = 14
 FIRST_BIN = (127 - 14) << 9
 BINS = 32 << 9
+FIRST_THRESHOLD = 2.0**-14 * (1 + 1 / 512)
+LAST_FINITE = 2.0**18 * (1 - 1 / 1024)
 LAST_THRESHOLD = 2e30
 GROUP = 32  # candidates that one thread lists
 
@@ -41,18 +48,17 @@ def drawn_in_group(priorities: Array, ceilings: Array, start: Int, blend_start: 
 
 
 def blend_weight(priority: Real, ceiling: Real, blend_start: Real, threshold: Real) -> Real:
-    """The weights along any path from the root sum to one."""
+    """For strips. The weights along any path from the root sum to one."""
     if threshold <= 0.0 or blend_start >= 1.0:
-        return 1.0
+        return strip_of(1.0)
     steepness = blend_start / (threshold * (1.0 - blend_start))
     return minimum((ceiling - threshold) * steepness, 1.0) - maximum((priority - threshold) * steepness, 0.0)
 
 
 def thresholds_under(x: Real) -> Int:
-    """How many of the listed thresholds are less than a positive x."""
-    return i32(
-        BINS if x > LAST_THRESHOLD else max(min(((float_bits(x) - 1) >> BIN_SHIFT) - FIRST_BIN + 1, BINS - 1), 1)
-    )
+    """Strip-wise. How many of the listed thresholds are less than x."""
+    count = ((float_bits(clamp(x, FIRST_THRESHOLD, LAST_FINITE)) - 1) >> BIN_SHIFT) - FIRST_BIN + 1
+    return i32(where(x > LAST_THRESHOLD, BINS, where(x > 0.0, count, 0)))
 
 
 def count_by_threshold(
@@ -63,15 +69,18 @@ def count_by_threshold(
     for item in each(work):
         start = (first_group + item) * GROUP
         blend_start = views[chunk_views[start >> 8], BLEND_START]
-        bits = 0
-        for k in range(0, GROUP, strip_width()):
-            bits |= mask_bits(load(ceilings, start + k) > 0.0) << k
-        while bits != 0:
-            node = start + trailing_zeros(bits)
-            bits = without_lowest(bits)
-            merged = i32(priorities[node] > 0.0)
-            tally(changes, 2 * worker(work) + merged, thresholds_under(ceilings[node]), 1)
-            tally(changes, 2 * worker(work) + merged, thresholds_under(priorities[node] * blend_start), -merged)
+        for node in range(start, start + GROUP, strip_width()):
+            bits = mask_bits(load(ceilings, node) > 0.0)
+            if bits != 0:
+                ends = spread_out(thresholds_under(load(ceilings, node)))
+                firsts = spread_out(thresholds_under(load(priorities, node) * blend_start))
+                while bits != 0:
+                    place = trailing_zeros(bits)
+                    bits = without_lowest(bits)
+                    merged = i32(pick(firsts, place) > 0)
+                    tally(changes, 2 * worker(work) + merged, pick(ends, place), 1)
+                    if merged != 0 or strip_width() > 1:  # column 0 is never read, and spares the CPU a branch
+                        tally(changes, 2 * worker(work) + merged, pick(firsts, place), -1)
 
 
 def list_cut(

@@ -18,7 +18,7 @@ import platformdirs
 import psutil
 from numba.core.compiler import Compiler
 
-from budgeted_gs.device import simd, strips
+from budgeted_gs.device import accesses, simd, strips
 from budgeted_gs.device.base import Kernel, kernel_arguments
 from budgeted_gs.device.retarget import fingerprint, retarget
 from budgeted_kernels import language
@@ -52,7 +52,7 @@ class CpuDevice:
 
     def launch(self, kernel: Kernel, count: int, *arguments: Any, grain: int = 2048) -> None:
         compiled, arguments, count = _compile_kernel(kernel), kernel_arguments(arguments), int(count)
-        step = max(grain, -(-count // (self.workers * _PIECES_PER_THREAD)))
+        step = grain * max(1, -(-count // (grain * self.workers * _PIECES_PER_THREAD)))  # no strip is split
         starts = iter(range(0, count, step))
 
         def drain(worker: int) -> None:
@@ -122,7 +122,7 @@ def _strips(count: int) -> Iterable[int]:
 
 @cache
 def _compile_callee(function: Any) -> Any:
-    builtins = {**simd.INTRINSICS, language.strips: numba.njit(_strips, forceinline=True)}
+    builtins = {**simd.INTRINSICS, **accesses.INTRINSICS, language.strips: numba.njit(_strips, forceinline=True)}
     copy = retarget(function, builtins, _compile_callee)
     return numba.njit(copy, forceinline=True, **{**_OPTIONS, "no_cpython_wrapper": True})
 
@@ -144,6 +144,6 @@ def _compile_kernel(kernel: Kernel) -> Any:
 @cache
 def _kernel_cache() -> Path:
     compiler = hashlib.sha256(
-        b"".join(Path(file).read_bytes() for file in (__file__, simd.__file__, strips.__file__))
+        b"".join(Path(file).read_bytes() for file in (__file__, accesses.__file__, simd.__file__, strips.__file__))
     ).hexdigest()[:12]
     return platformdirs.user_cache_path("budgeted-gs-kernels", appauthor=False) / compiler

@@ -146,6 +146,7 @@ class _AsElement(BuiltinFunc):
 _BUILTINS = {
     language.as_element: _AsElement(),
     language.each: _Loop("blockIdx.x * blockDim.x + threadIdx.x", "gridDim.x * blockDim.x"),
+    language.each_strip: _Loop("blockIdx.x * blockDim.x + threadIdx.x", "gridDim.x * blockDim.x"),
     language.teams: _Loop("blockIdx.x", "gridDim.x"),
     language.members: _Loop("threadIdx.x", str(GPU_TEAM)),
     language.strips: _Loop("threadIdx.x", str(GPU_TEAM)),
@@ -168,6 +169,7 @@ _BUILTINS = {
     language.own_ints: _OwnInts(),
     language.unrolled: _Unrolled(),
     language.held_row: _HeldRow(),
+    language.prefetch: _Expression("0", "int32"),
     language.worker: _Expression("0", "int32"),
     language.team_row: _Expression("(int)blockIdx.x", "int32"),
     language.tally: _Tally(),

@@ -13,8 +13,10 @@ def retarget(function: Any, builtins: Mapping[Any, Any], compile_callee: Callabl
     """A copy of `function` that calls the target's builtins and compiled callees, with float32 constants."""
     scope = {"__name__": function.__module__, "__builtins__": function.__builtins__}
     for name, value in _globals_used(function).items():
-        if isinstance(value, FunctionType):
-            scope[name] = builtins[value] if value in builtins else compile_callee(value)
+        if isinstance(value, FunctionType | type) and value in builtins:
+            scope[name] = builtins[value]
+        elif isinstance(value, FunctionType):
+            scope[name] = compile_callee(value)
         else:
             scope[name] = _single_precision(value)
     code = function.__code__.replace(co_consts=_single_precision(function.__code__.co_consts))

@@ -1,4 +1,4 @@
-"""The kernel language's builtins for Numba, as LLVM intrinsics."""
+"""The kernel language's arithmetic for Numba, as LLVM intrinsics."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,11 +8,10 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from budgeted_gs.device.strips import BOOLS, FAST_MATH, FLOAT, FLOATS, INT, INTS, StripType, stripwise, widen
+from budgeted_gs.device.strips import BOOLS, FAST_MATH, FLOAT, FLOATS, INT, INTS, LONG, StripType, stripwise, widen
 from budgeted_kernels import language
 from budgeted_kernels.language import STRIP
 
-_LONG = ir.IntType(64)
 # Fits on 0..1, highest power first: of 2^x, and of log2(1 + x) / x.
 _EXP2_POLYNOMIAL = (0.013426684, 0.052242474, 0.24128021, 0.69304484, 1.0)
 _LOG2_POLYNOMIAL = (0.015127427, -0.078156636, 0.19238309, -0.32461518, 0.47311298, -0.72051546, 1.442664)
@@ -73,78 +72,22 @@ def _conversion(source: Any, result: Any, emit: Callable[..., Any]) -> Any:
     return intrinsic(lambda typing, x: (result(source), lambda context, builder, _, values: emit(builder, values[0])))
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any, *indices: Any) -> Any:
-    """Of an element, or of the start of a row. Unlike Numba's own indexing, it spends nothing on negative indices."""
-    parts, offset = context.make_array(array_type)(context, builder, array), _LONG(0)
-    for axis, extent in enumerate(cgutils.unpack_tuple(builder, parts.shape)):
-        offset = builder.add(builder.mul(offset, extent), indices[axis] if axis < len(indices) else _LONG(0))
-    return builder.gep(parts.data, [offset])
+def _cast(result: StripType, source: StripType, convert: Callable[..., Any]) -> Any:
+    def define(typing: Any, x: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            if x == source:
+                return convert(builder, values[0], _like(values[0], result.element))
+            return context.cast(builder, values[0], x, signature.return_type)
 
+        return (result if isinstance(x, StripType) else result.scalar)(x), emit
 
-def _strip_at(builder: Any, address: Any, element: Any) -> Any:
-    return builder.bitcast(address, ir.VectorType(element, STRIP).as_pointer())
+    return intrinsic(define)
 
 
 @intrinsic
 def _where(typing: Any, mask: Any, x: Any, y: Any) -> Any:
     kind = FLOATS if FLOATS.accepts(x) else INTS
     return stripwise(kind, [BOOLS, kind, kind], [mask, x, y], ir.IRBuilder.select)
-
-
-@intrinsic
-def _load(typing: Any, array: Any, index: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_strip_at(builder, _address(context, builder, array, *values), FLOAT), align=4)
-
-    return FLOATS(array, types.intp), emit
-
-
-@intrinsic
-def _store(typing: Any, array: Any, index: Any, value: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = _address(context, builder, array, *values[:2])
-        builder.store(widen(builder, values[2]), _strip_at(builder, address, FLOAT), align=4)
-
-    return (types.void(array, types.intp, value), emit) if FLOATS.accepts(value) else None
-
-
-@intrinsic
-def _gather(typing: Any, array: Any, indices: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        strip = ir.Constant(ir.VectorType(FLOAT, STRIP), ir.Undefined)
-        for place in map(INT, range(STRIP)):
-            index = builder.zext(builder.extract_element(values[1], place), _LONG)
-            strip = builder.insert_element(
-                strip, builder.load(_address(context, builder, array, values[0], index)), place
-            )
-        return strip
-
-    return FLOATS(array, INTS), emit
-
-
-@intrinsic
-def _word_at(typing: Any, chunks: Any, slot: Any, word: Any, lane: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        if lane != INTS:
-            return builder.load(_address(context, builder, chunks, *values))
-        first = builder.zext(builder.extract_element(values[3], INT(0)), _LONG)
-        return builder.load(_strip_at(builder, _address(context, builder, chunks, *values[:3], first), INT), align=4)
-
-    return INTS(chunks, types.intp, types.intp, INTS) if lane == INTS else types.int32(chunks, *[types.intp] * 3), emit
-
-
-@intrinsic
-def _pick(typing: Any, strip: Any, place: Any) -> Any:
-    return strip.scalar(strip, types.int32), lambda context, builder, _, values: builder.extract_element(*values)
-
-
-@intrinsic
-def _prefetch(typing: Any, table: Any, row: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        start = builder.bitcast(_address(context, builder, table, *values), cgutils.voidptr_t)
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), start, INT(0), INT(3), INT(1))
-
-    return types.void(table, types.intp), emit
 
 
 def _sum(builder: Any, strip: Any) -> Any:
@@ -156,12 +99,8 @@ def _counting_from(builder: Any, first: Any) -> Any:
 
 
 INTRINSICS = {
-    language.load: _load,
-    language.store: _store,
-    language.gather: _gather,
-    language.word_at: _word_at,
-    language.pick: _pick,
-    language.prefetch: _prefetch,
+    language.f32: _cast(FLOATS, INTS, ir.IRBuilder.sitofp),
+    language.i32: _cast(INTS, FLOATS, ir.IRBuilder.fptosi),
     language.where: _where,
     language.minimum: _extreme("<"),
     language.maximum: _extreme(">"),
@@ -175,7 +114,7 @@ INTRINSICS = {
     language.strip_of: _conversion(types.float32, FLOATS, widen),
     language.strip_from: _conversion(types.int32, INTS, _counting_from),
     language.strip_sum: _conversion(FLOATS, types.float32, _sum),
-    language.mask_bits: _conversion(BOOLS, types.int64, lambda b, x: b.zext(b.bitcast(x, ir.IntType(STRIP)), _LONG)),
+    language.mask_bits: _conversion(BOOLS, types.int64, lambda b, x: b.zext(b.bitcast(x, ir.IntType(STRIP)), LONG)),
     language.count_ones: _conversion(types.int64, types.int64, ir.IRBuilder.ctpop),
     language.trailing_zeros: _conversion(types.int64, types.int64, lambda b, x: b.cttz(x, ir.IntType(1)(1))),
 }

@@ -14,7 +14,7 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 
 from budgeted_kernels.language import STRIP
 
-FLOAT, INT = ir.FloatType(), ir.IntType(32)
+FLOAT, INT, LONG = ir.FloatType(), ir.IntType(32), ir.IntType(64)
 FAST_MATH = ("contract", "nsz")
 
 
@@ -88,6 +88,7 @@ for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truedi
 for _name, _instruction in {
     "add": "add",
     "sub": "sub",
+    "mul": "mul",
     "and": "and_",
     "xor": "xor",
     "lshift": "shl",

@@ -5,9 +5,11 @@ costs 3 dB. One threshold in pixels cannot promise that, because the errors of a
 threshold is chosen for each view, from the count of merged nodes that each threshold would draw.
 """
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,7 +22,12 @@ from budgeted_kernels.nodes import CHUNK
 _NODE_ERRORS = 8.0 * np.square(THRESHOLDS, dtype=np.float64) + 6.5 * THRESHOLDS**1.1
 _THRESHOLD_PER_C = 4.0  # at most, so that a sparse picture does not spend all its error on a few blobs
 _COARSEST_C = 1e9
-_FIRST_GUESS = 2000  # chunks
+
+# A ranking that stops short is wasted, and one that goes too deep is only a little slower.
+_LEAST_MARGIN, _RETRY_MARGIN, _MOST_MARGIN = 1.06, 1.5, 2.0
+_FIRST_CHUNKS = 2000
+_CHUNKS_PER_SPLAT = 20 / CHUNK  # at most, in a first ranking
+_GROWTH = 4  # in chunks, at most, from one ranking to the next
 
 
 @dataclass(frozen=True)
@@ -30,31 +37,58 @@ class Detail:
     splats: int
 
 
+class _Last(NamedTuple):
+    detail: Detail
+    frame_size: float  # thresholds are in pixels
+    chunks: int
+    margin: float  # by which recent guesses have been off, as a factor
+
+
 class DetailSearch:
     """Ranks more and more of the trees until the answer is among what was ranked. Its guesses affect only speed."""
 
     def __init__(self, scheduler: Scheduler) -> None:
         self._scheduler = scheduler
-        self._guesses: dict[bool, tuple[float, float, float]] = {}  # c, chunks at that c, and chunks for each splat
+        self._last: dict[bool, _Last] = {}  # occlusion passes keep their own
 
     def find(self, views: Sequence[VisiblePages], c: float, budget: float = math.inf, least: float = 0.0) -> Detail:
         """The coarsest cut that keeps the error within c, made coarser to fit the budget and the `least` threshold."""
-        is_occluded = views[0].view.occlusion is not None
-        last_c, last_chunks, chunks_per_splat = self._guesses.get(is_occluded, (math.nan, 0, 4 / CHUNK))
-        for_detail = math.inf if c == 0 else last_chunks * min(last_c / c, 2) if last_c > 0 else _FIRST_GUESS
-        chunks = max(min(budget * chunks_per_splat, for_detail) / len(views), 16)
+        is_occluded, frame_size = views[0].view.occlusion is not None, views[0].view.camera.width
         pixels, lowest = sum(pages.view.covered_pixels for pages in views), int(np.searchsorted(THRESHOLDS, least))
-        while True:
-            floor = max(pages.finest_within(Room(chunks), lowest) for pages in views)
+        guess, margin, chunks = 0.0, _MOST_MARGIN, _FIRST_CHUNKS if c > 0 else _CHUNKS_PER_SPLAT * budget / 4
+        if last := self._last.get(is_occluded):
+            guess = _extrapolated(last.detail, c, budget) * frame_size / last.frame_size
+            margin, chunks = last.margin, _GROWTH * last.chunks
+        aim, chunks = guess / margin, min(chunks, _CHUNKS_PER_SPLAT * budget)
+        for attempt in itertools.count(1):
+            floor = _floor(views, aim, chunks, lowest)
             splats, merged = self._scheduler.cut_sizes(views, float(THRESHOLDS[floor]))
             details = np.maximum(_NODE_ERRORS * merged / pixels, THRESHOLDS / _THRESHOLD_PER_C)
             too_many, fine_enough = np.flatnonzero(splats[floor:] > budget), np.flatnonzero(details[floor:] <= c)
             if len(too_many) or len(fine_enough) or floor == lowest:
                 break
-            room = min(budget / max(splats[floor], 1), (details[floor] / c) ** 0.7 if c else math.inf)
-            chunks *= min(max(1.25 * room, 1.3), 4)
+            reached = Detail(float(THRESHOLDS[floor]), float(details[floor]), int(splats[floor]))
+            aim = _extrapolated(reached, c, budget) / _RETRY_MARGIN**attempt
+            chunks = _GROWTH * max(chunks, _chunks(views, reached.threshold), 1)
         index = min(floor + max([0, *(too_many[-1:] + 1), *fine_enough[-1:]]), len(THRESHOLDS) - 1)
         detail = Detail(float(THRESHOLDS[index]), max(c, min(float(details[index]), _COARSEST_C)), int(splats[index]))
-        needed = 1.1 * sum(pages.chunk_count(detail.threshold) for pages in views)
-        self._guesses[is_occluded] = detail.c, needed, max(needed / max(detail.splats, 1), 2.5 / CHUNK)
+        miss = max(guess / detail.threshold, detail.threshold / guess) if guess and detail.threshold else _MOST_MARGIN
+        margin = min(max(_LEAST_MARGIN * miss**2, margin**0.85), _MOST_MARGIN)
+        self._last[is_occluded] = _Last(detail, frame_size, _chunks(views, detail.threshold), margin)
         return detail
+
+
+def _extrapolated(known: Detail, c: float, budget: float) -> float:
+    """About the threshold that meets c and the budget."""
+    return known.threshold * max(known.splats / budget, (c / known.c) ** 0.8 if known.c else 0.0)
+
+
+def _floor(views: Sequence[VisiblePages], aim: float, most_chunks: float, lowest: int) -> int:
+    """The first of `THRESHOLDS` to rank for. Near the original splats, ranking them too costs little more."""
+    floor = max(int(np.searchsorted(THRESHOLDS, np.float32(min(aim, 1e30)), "right")) - 1, lowest)
+    floor = max(pages.finest_within(Room(max(most_chunks / len(views), 16)), floor) for pages in views)
+    return lowest if _chunks(views, THRESHOLDS[lowest]) <= 1.005 * _chunks(views, THRESHOLDS[floor]) else floor
+
+
+def _chunks(views: Sequence[VisiblePages], threshold: float) -> int:
+    return sum(pages.chunk_count(threshold) for pages in views)

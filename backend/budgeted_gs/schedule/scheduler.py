@@ -137,7 +137,7 @@ class Scheduler:
             ends = self._space.array("ends", ranking.groups, np.int32)
             arguments = *ranking.arguments, float(threshold), ends
             device.launch(selection.list_cut, ranking.groups, *arguments, xp.empty(0, np.int32), grain=1024)
-            xp.cumsum(ends, out=ends)
+            device.accumulate(ends)
             cut = self._space.array("cut", int(ends[-1]) if len(ends) else 0, np.int32)
             if len(cut):
                 device.launch(selection.list_cut, ranking.groups, *arguments, cut, grain=1024)

@@ -4,19 +4,16 @@ Every visit has its own row of sums, so threads share nothing and the result doe
 """
 
 from budgeted_kernels.blending import attenuate, falloff_terms, splat_alpha
+from budgeted_kernels.cpu_bins import INDEX_MASK, sort_by_depth
 from budgeted_kernels.cpu_tiles import (
     BLOCK_FLOATS,
-    INDEX_MASK,
-    PIXEL_X,
-    PIXEL_Y,
-    PREFETCH_AHEAD,
     STOP,
-    TILE,
     TILE_PIXELS,
-    TILE_SHIFT,
+    block_pixels,
+    living_blocks,
     pixel_of,
+    prefetch_splat,
     scattered,
-    sort_by_depth,
     start_tile,
     touched_blocks,
 )
@@ -42,7 +39,6 @@ from budgeted_kernels.language import (
     load,
     magnitude,
     mask_bits,
-    prefetch,
     store,
     strip_of,
     strip_sum,
@@ -64,9 +60,8 @@ def draw_splat(state: Array, projected: Array, s: Int, blocks: Int, weights: Arr
     while blocks != 0:
         block = trailing_zeros(blocks)
         blocks &= blocks - 1
-        at = block * BLOCK_FLOATS
-        alpha = splat_alpha(terms, opacity, load(state, at + PIXEL_X) - x, load(state, at + PIXEL_Y) - y)
-        weight, transmittance = attenuate(load(state, at), alpha)
+        at, (xs, ys) = block * BLOCK_FLOATS, block_pixels(state, block)
+        weight, transmittance = attenuate(load(state, at), splat_alpha(terms, opacity, xs - x, ys - y))
         store(state, at, transmittance)
         store(state, at + RED, load(state, at + RED) + weight * r)
         store(state, at + GREEN, load(state, at + GREEN) + weight * g)
@@ -94,17 +89,17 @@ def draw_tiles(
     rgba: Array,
 ) -> None:
     """Leaves a tile's visits from `starts` to `ends`: splats in `pairs`, blocks in `masks`, and any `weights`."""
-    columns, state = (area[2] + TILE - 1) >> TILE_SHIFT, states[worker(work)]
+    state = states[worker(work)]
     for item in each(work):
         tile = scattered(item, len(ends))
-        left, top, visit = (tile % columns) * TILE, (tile // columns) * TILE, starts[tile]
-        alive = start_tile(state, area, left, top, no_stop)
+        left, top = start_tile(state, area, tile, no_stop)
+        alive, visit = living_blocks(state), starts[tile]
         ordered = spares[worker(work), : starts[tile + 1] - visit]
         sort_by_depth(pairs[visit : starts[tile + 1]], ordered, buckets[worker(work)])
         for k in range(len(ordered)):
-            prefetch(projected, ordered[min(k + PREFETCH_AHEAD, len(ordered) - 1)] & INDEX_MASK)
+            prefetch_splat(projected, ordered, k)
             s = ordered[k] & INDEX_MASK
-            blocks = touched_blocks(state, projected, s, left, top, alive)
+            blocks = touched_blocks(state, projected, s) & alive
             if blocks != 0:
                 alive &= ~draw_splat(state, projected, s, blocks, weights, visit)
                 pairs[visit], masks[visit] = s, blocks
@@ -125,9 +120,10 @@ def retrace_splat(state: Array, projected: Array, s: Int, blocks: Int, sums: Arr
     rgb = projected[s, RGB], projected[s, RGB + 1], projected[s, RGB + 2]
     red = green = blue = pushed = by_x = by_y = by_xx = by_xy = by_yy = strip_of(0.0)
     while blocks != 0:
-        at = trailing_zeros(blocks) * BLOCK_FLOATS
+        block = trailing_zeros(blocks)
         blocks &= blocks - 1
-        dx, dy = load(state, at + PIXEL_X) - x, load(state, at + PIXEL_Y) - y
+        xs, ys = block_pixels(state, block)
+        at, dx, dy = block * BLOCK_FLOATS, xs - x, ys - y
         g = load(state, at + RED), load(state, at + GREEN), load(state, at + BLUE), load(state, at + ALPHA)
         alpha = splat_alpha(terms, opacity, dx, dy)
         weight, push, transmittance, behind = retrace(load(state, at), load(state, at + BEHIND), g, alpha, rgb)
@@ -158,11 +154,10 @@ def retrace_tiles(
     gradient: Array,
     sums: Array,
 ) -> None:
-    columns, state = (area[2] + TILE - 1) >> TILE_SHIFT, states[worker(work)]
+    state = states[worker(work)]
     for item in each(work):
         tile = scattered(item, len(ends))
-        left, top = (tile % columns) * TILE, (tile // columns) * TILE
-        start_tile(state, area, left, top, no_stop)
+        left, top = start_tile(state, area, tile, no_stop)
         for place in range(TILE_PIXELS):
             row, column, at = pixel_of(place)
             if top + row < area[3] and left + column < area[2]:
@@ -170,7 +165,7 @@ def retrace_tiles(
                 state[at + RED], state[at + GREEN], state[at + BLUE], state[at + ALPHA] = g
                 state[at + BEHIND] = along(g, pixel_at(rgba, top + row, left + column))
         for visit in range(starts[tile], ends[tile]):
-            prefetch(projected, splats[min(visit + PREFETCH_AHEAD, ends[tile] - 1)])
+            prefetch_splat(projected, splats, visit)
             retrace_splat(state, projected, splats[visit], masks[visit], sums, visit)
 
 
