@@ -5,12 +5,14 @@ import statistics
 import tempfile
 import time
 import traceback
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -18,16 +20,24 @@ import torch
 from budgeted_gs import Camera, FrameRequest, Instance, Renderer, Splats, Tree, build_tree
 from budgeted_gs.demo.city import City
 from budgeted_gs.device import Device
+from budgeted_gs.device.base import DeviceArray
+from budgeted_gs.device.workspace import Workspace
 from budgeted_gs.export import ExportOptions, export_tiers
 from budgeted_gs.formats import open_capture
 from budgeted_gs.formats.cameras import read_cameras
 from budgeted_gs.metrics import psnr
 from budgeted_gs.render.cupy import CupyRasterizer
 from budgeted_gs.render.gsplat import GsplatRasterizer
+from budgeted_gs.render.rasterizer import Target
 from budgeted_gs.render.selftest import check_rasterizer
 from budgeted_gs.splats import Capture, MemoryCapture
+from budgeted_gs.tree.resident import ResidentTree, upload_capture
 
-_SELECTION = "rank_pages", "count_by_threshold", "list_cut", "project_cut"
+
+class _OcclusionOnly(CupyRasterizer):
+    def draw(self, projected: DeviceArray, target: Target, space: Workspace) -> None:
+        if target.occlusion:
+            super().draw(projected, target, space)
 
 
 class Check:
@@ -73,19 +83,10 @@ class Check:
 
     def _scene(self, name: str, capture: Capture, cameras: Sequence[Camera], path: Path) -> None:
         splats = Splats.concatenate(list(capture.batches()))
-        self.device.trim()
-        free, least, started = self.device.free_memory(), math.inf, time.perf_counter()
-
-        def watch(stage: str, done: float) -> None:
-            nonlocal least
-            least = min(least, self.device.free_memory())
-
-        tree = build_tree(MemoryCapture(splats), path, device=self.device, progress=watch)
-        measured = f"{time.perf_counter() - started:.2f} s, {(free - least) / 2**30:.2f} GiB between blocks"
-        self.report(f"{name}: tree, from host memory to disk", measured, "0.75 s and 2 GiB, device to device")
-        with self._kernel_times() as kernels:
-            build_tree(MemoryCapture(splats), path.with_suffix(".again"), device=self.device).close()
-        self.report(f"{name}: tree, kernels alone", f"{sum(kernels.values()) / 1000:.2f} s")
+        self.attempt(f"{name}: tree", partial(self._tree, name, MemoryCapture(splats)))
+        started = time.perf_counter()
+        tree = build_tree(MemoryCapture(splats), path, device=self.device)
+        self.report(f"{name}: tree, from host memory to disk", f"{time.perf_counter() - started:.2f} s")
 
         requests = [FrameRequest(camera, [Instance(tree)], c=0) for camera in cameras]
         theirs: dict[str, Any] = {}
@@ -94,6 +95,25 @@ class Check:
             self.attempt(f"{name}: {kind.name}", partial(self._frames, name, kind, requests, theirs))
         self.attempt(f"{name}: parts", partial(self._in_parts, name, requests[0]))
         self.attempt(f"{name}: memory", partial(self._held, name, requests[0]))
+
+    def _tree(self, name: str, capture: Capture) -> None:
+        device = self.device
+        build = partial(ResidentTree, upload_capture(capture, device), capture.info, device)
+        device.trim()
+        trim, used = device.trim, [self._used()]
+
+        def watched_trim() -> None:
+            """CuPy gives nothing back to the driver but here, so the peak cannot be missed."""
+            used.append(self._used())
+            trim()
+
+        with self._replacing(trim=watched_trim):
+            output = build().nbytes
+            device.trim()
+        seconds, scratch = self._ms(build, min(self.repeats, 2)) / 1000, (max(used) - used[0] - output) / 2**30
+        measured = f"{seconds:.2f} s, {max(scratch, 0):.2f} GiB of scratch"
+        self.report(f"{name}: tree, from data on the device", measured, "0.75 s, 2 GiB")
+        self.report(f"{name}: tree, ms in kernels", self._kernel_times(build))
 
     def _gsplat(self, name: str, splats: Splats, cameras: Sequence[Camera]) -> dict[str, Any]:
         from gsplat import rasterization
@@ -126,22 +146,46 @@ class Check:
             at_c = [replace(request, c=c) for request in requests]
             agreement = psnr(renderer.render(at_c[0]).rgba, cpu.render(at_c[0]).rgba)
             self.report(f"{label}, c = {c}, against the CPU", f"{agreement:.1f} dB", f"{least} dB", agreement >= least)
-            frame = renderer.render(at_c[0], dtype=np.uint8)
-            # A preview remembers nothing of its last cut, as a final frame would.
-            draws = [partial(renderer.preview, request, out=(frame.rgba, frame.depth)) for request in at_c]
-            ms = statistics.mean(map(self._ms, draws))
-            if not all(last.settled and last.c == c for last in (draw() for draw in draws)):
+            self._time_frames(f"{label}, c = {c}", renderer, at_c, theirs.get("ms"), target if ours else "")
+        if ours:
+            self._selection(name, [replace(request, c=1) for request in requests])
+
+    def _time_frames(
+        self, label: str, renderer: Renderer, requests: Sequence[FrameRequest], gsplat_ms: float | None, target: str
+    ) -> None:
+        frame = renderer.render(requests[0], dtype=np.uint8)
+        pageable = frame.rgba, frame.depth
+        rgba, depth = (self.device.allocate_on_host(a.nbytes).view(a.dtype).reshape(a.shape) for a in pageable)
+
+        def report(how: str, out: tuple[np.ndarray, np.ndarray], target: str = "") -> None:
+            ms = self._preview_ms(renderer, requests, out)
+            ratio = f", {gsplat_ms / ms:.1f}x gsplat" if gsplat_ms else ""
+            self.report(f"{label}, {how}", f"{ms:.2f} ms{ratio}", target)
+
+        with self._replacing(download_into=lambda array, out: None):
+            report("frame left on the device", pageable, target)
+        report("colour and depth read into pinned memory", (rgba, depth))
+        report("colour and depth read into ordinary memory", pageable)
+        self.report(f"{label}, ms in kernels", self._kernel_times(partial(renderer.preview, requests[0], out=pageable)))
+
+    def _selection(self, name: str, requests: Sequence[FrameRequest]) -> None:
+        """All of a frame before its own rasterizing: the host's culling and the occlusion pass too."""
+        renderer = Renderer(_OcclusionOnly(self.device))
+        with self._replacing(download_into=lambda array, out: None):
+            frame = renderer.render(requests[0], dtype=np.uint8)
+            ms = self._preview_ms(renderer, requests, (frame.rgba, frame.depth))
+        self.report(f"{name}: selection and gather at c = 1", f"{ms:.2f} ms", "0.4 ms")
+
+    def _preview_ms(
+        self, renderer: Renderer, requests: Sequence[FrameRequest], out: tuple[np.ndarray, np.ndarray]
+    ) -> float:
+        """A preview remembers nothing of its last cut, as a final frame would."""
+        times = []
+        for request in requests:
+            times.append(self._ms(draw := partial(renderer.preview, request, out=out)))
+            if not (last := draw()).settled or last.c != request.c:
                 raise RuntimeError("the frames that were timed are coarser than was asked")
-            ratio = f", {theirs['ms'] / ms:.1f}x gsplat" if theirs else ""
-            self.report(f"{label}, c = {c}, with readback", f"{ms:.2f} ms{ratio}", target if ours else "")
-            if ours:
-                with self._kernel_times() as kernels:
-                    draws[0]()
-                self.report(
-                    f"{label}, c = {c}, kernels", ", ".join(f"{kernel} {ms:.2f}" for kernel, ms in kernels.items())
-                )
-                selection = sum(kernels.get(kernel, 0) for kernel in _SELECTION)
-                self.report(f"{label}, c = {c}, selection and gather", f"{selection:.2f} ms", "0.4 ms" if c else "")
+        return statistics.mean(times)
 
     def _in_parts(self, name: str, request: FrameRequest) -> None:
         whole, tight = (Renderer(CupyRasterizer(self.device), memory).render(request) for memory in (None, 256_000_000))
@@ -156,11 +200,11 @@ class Check:
     def _held(self, name: str, request: FrameRequest) -> None:
         """By the driver's own count, along a dolly, since every frame's sorts then have another size."""
         self.device.trim()
-        free, renderer, most = self.device.free_memory(), Renderer(CupyRasterizer(self.device), 512_000_000), 0
+        before, renderer, most = self._used(), Renderer(CupyRasterizer(self.device), 512_000_000), 0
         step = request.camera.camera_to_world[:3, 2] * np.linalg.norm(request.camera.position) * -0.002
         for frame in range(3 * self.repeats):
             renderer.preview(replace(request, camera=request.camera.moved(step * frame)))
-            most = max(most, free - self.device.free_memory() + self.device.cached_memory())
+            most = max(most, self._used() - before)
         self.report(f"{name}: device memory under a 512 MB target", f"{most / 1e6:.0f} MB", "512 MB", most <= 512e6)
 
     def _tier(self, name: str, folder: Path, preset: str) -> None:
@@ -172,25 +216,28 @@ class Check:
             measured = f"{time.perf_counter() - started:.1f} s, {'refined' if tier.refined else 'not refined'}"
             self.report(f"{name}: a {preset.title()} 10% tier", measured, "15 s", tier.refined == (preset != "quick"))
 
+    def _used(self) -> int:
+        """Device memory by the driver's count, less a constant."""
+        return self.device.cached_memory() - self.device.free_memory()
+
     def _wait(self) -> None:
         """Torch and CuPy both work on the default stream."""
         self.device.download(self.device.xp.zeros(1))
 
-    def _ms(self, work: Callable[[], object]) -> float:
+    def _ms(self, work: Callable[[], object], repeats: int | None = None) -> float:
         """The median, after as many runs again to warm up and to fill the pool."""
-        times = []
-        for _ in range(2 * self.repeats):
+        times, repeats = [], repeats or self.repeats
+        for _ in range(2 * repeats):
             self._wait()
             started = time.perf_counter()
             work()
             self._wait()
             times.append(1000 * (time.perf_counter() - started))
-        return statistics.median(times[self.repeats :])
+        return statistics.median(times[repeats:])
 
-    @contextmanager
-    def _kernel_times(self) -> Iterator[dict[str, float]]:
-        """Milliseconds in each kernel, by waiting for every launch, and so with the launch's own overhead."""
-        times: dict[str, float] = {}
+    def _kernel_times(self, work: Callable[[], object]) -> str:
+        """Found by waiting for every launch, and so with the launch's own overhead."""
+        times: defaultdict[str, float] = defaultdict(float)
         launch = self.device.launch
 
         def timed(kernel: Any, *arguments: Any, **options: Any) -> None:
@@ -198,10 +245,11 @@ class Check:
             started = time.perf_counter()
             launch(kernel, *arguments, **options)
             self._wait()
-            times[kernel.__name__] = times.get(kernel.__name__, 0) + 1000 * (time.perf_counter() - started)
+            times[kernel.__name__] += 1000 * (time.perf_counter() - started)
 
-        vars(self.device)["launch"] = timed
-        try:
-            yield times
-        finally:
-            del vars(self.device)["launch"]
+        with self._replacing(launch=timed):
+            work()
+        return ", ".join(f"{kernel} {ms:.2f}" for kernel, ms in times.items())
+
+    def _replacing(self, **methods: Any) -> AbstractContextManager[Any]:
+        return patch.multiple(self.device, **methods)

@@ -32,7 +32,9 @@ def test_every_row_is_measured(gpu, monkeypatch, capsys):
     assert check.failures == 0, table
     for work in (
         "self-test",
-        "kernels alone",
+        "from data on the device",
+        "frame left on the device",
+        "pinned memory",
         "against gsplat",
         "x gsplat",
         "selection and gather",
