@@ -21,8 +21,9 @@ from budgeted_gs.render.selftest import check_rasterizer
 from budgeted_gs.splats import Capture
 from budgeted_gs.tree.resident import ResidentTree, upload_capture
 from budgeted_kernels.blending import tile_columns, tile_rows
+from budgeted_kernels.gpu_blending import touched_warps
 from budgeted_kernels.gpu_teams import WARPS
-from budgeted_kernels.gpu_tiles import TILE, TILE_SHIFT, touched_warps
+from budgeted_kernels.gpu_tiles import TILE, TILE_SHIFT
 from budgeted_kernels.language import count_ones, each
 from budgeted_kernels.projection import RADIUS_X, X
 

@@ -4,7 +4,7 @@ A team takes a `BATCH` of keys. The table `tallies` has a row for each digit and
 `counted` may hold the number of keys, which then need not be known to the host; `most` bounds it.
 """
 
-from budgeted_kernels.gpu_teams import WARPS
+from budgeted_kernels.gpu_teams import WARPS, lower_votes
 from budgeted_kernels.language import (
     GPU_TEAM,
     Array,
@@ -91,7 +91,7 @@ def rank_in_warp(seen: Array, digit: Int) -> Int:
     if lane == trailing_zeros(peers):
         seen[at] = before + count_ones(peers)
     warp_sync()
-    return before + count_ones(peers & (0x7FFFFFFF >> (31 - lane)))
+    return before + lower_votes(peers)
 
 
 def scatter_by_digit(

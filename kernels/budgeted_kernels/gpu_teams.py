@@ -2,9 +2,11 @@
 
 from budgeted_kernels.language import (
     GPU_TEAM,
+    LARGEST_INT,
     Int,
     Real,
     bits_float,
+    count_ones,
     float_bits,
     member,
     shared_floats,
@@ -16,6 +18,11 @@ from budgeted_kernels.language import (
 from budgeted_kernels.totals import added
 
 WARPS = GPU_TEAM // 32
+
+
+def lower_votes(votes: Int) -> Int:
+    """How many of `warp_votes` are from threads before this one."""
+    return count_ones(votes & (LARGEST_INT >> (31 - (member() & 31))))
 
 
 def scan_by_warps(count: Int) -> tuple[Int, Int]:

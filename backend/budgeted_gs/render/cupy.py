@@ -7,7 +7,7 @@ from budgeted_gs.device.base import DeviceArray
 from budgeted_gs.device.radix import MOST_KEYS, RadixSort, batch_bytes, room_to_sort
 from budgeted_gs.device.workspace import OverLimitError, Workspace
 from budgeted_gs.render.rasterizer import Target
-from budgeted_kernels import gpu_tiles
+from budgeted_kernels import gpu_blending, gpu_tiles
 from budgeted_kernels.gpu_sorting import BATCH
 
 TileLists = tuple[DeviceArray, DeviceArray]  # where each tile's splats start, and their numbers, nearest first
@@ -59,7 +59,7 @@ class CupyRasterizer:
     ) -> None:
         """Rays are dropped once their transmittance is down to `enough`."""
         arguments = projected, *target.area, starts, splats, enough, *target.kernel_arguments(self.device)
-        self.device.launch(gpu_tiles.blend_tiles, len(starts) - 1, *arguments)
+        self.device.launch(gpu_blending.blend_tiles, len(starts) - 1, *arguments)
 
     def _sort_by_depth(
         self, projected: DeviceArray, target: Target, space: Workspace
