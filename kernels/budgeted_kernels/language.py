@@ -223,6 +223,29 @@ def count_ones(bits: Int) -> Int:
     return bits.bit_count()
 
 
+# On a GPU these move floats between memory and registers 16 bytes at a time, so addresses must be multiples of 16.
+# What they give stands for the array at that one place, under indices that the compiler can work out.
+
+
+def held_row(table: Array, row: Int, fields: int) -> Array:
+    """To read a row of a table that the kernel does not write to."""
+    return table
+
+
+def held_run(array: Array, first: Int, count: int) -> Array:
+    """The same for part of a flat array."""
+    return array
+
+
+def new_row(table: Array, fields: int) -> Array:
+    """To write a row, which `put_row` must then store."""
+    return table
+
+
+def put_row(table: Array, row: Int, new: Array) -> None:
+    pass
+
+
 # The CPU only.
 
 
@@ -254,14 +277,6 @@ def own_ints(count: int) -> Array:
 
 def unrolled(count: int) -> Iterable[Int]:
     return range(count)
-
-
-def held_row(table: Array, row: Int, fields: int) -> Array:
-    """Reads a row of floats in 16-byte loads. The result stands for `table`, at that row and at constant columns.
-
-    Rows must start at multiples of 16 bytes, and the kernel must not write to the table.
-    """
-    return table
 
 
 def warp_votes(vote: Int) -> Int:

@@ -154,10 +154,12 @@ inline unsigned __ballot_sync(unsigned, int vote) {
 }
 
 struct float4 { float x, y, z, w; };
-inline float4 __ldg(const float4* quad) {
-  if (reinterpret_cast<std::uintptr_t>(quad) % 16) emulator::stop("a wide load is misaligned");
-  return *quad;
+template <typename Quad> Quad* aligned(Quad* quad) {
+  if (reinterpret_cast<std::uintptr_t>(quad) % 16) emulator::stop("a wide load or store is misaligned");
+  return quad;
 }
+inline float4 __ldg(const float4* quad) { return *aligned(quad); }
+inline void __stwb(float4* quad, float4 value) { *aligned(quad) = value; }
 
 template <typename To, typename From> To reinterpreted(From from) {
   To to;

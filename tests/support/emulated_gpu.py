@@ -36,8 +36,8 @@ class EmulatedGpu(CudaDevice):
 def with_checked_arrays(code):
     """Shared memory and a thread's own arrays get bounds, and start out as garbage."""
     code = re.sub(r"__shared__ (\w+) (_smem\d+)\[(\d+)\]", r"static emulator::Shared<\1, \3> \2_; \1* \2 = \2_", code)
-    code = re.sub(r"\bint (_own\d+)\[(\d+)\]", r"emulator::Own<int, \2> \1_; int* \1 = \1_", code)
-    return re.sub(r"(?<!const )\b(int|float)\*", r"emulator::Span<\1>", code)
+    code = re.sub(r"(\w+) (_own\d+)\[(\d+)\]", r"emulator::Own<\1, \3> \2_; \1* \2 = \2_", code)
+    return re.sub(r"\b(int|float)\*", r"emulator::Span<\1>", code)
 
 
 @cache

@@ -79,56 +79,79 @@ class _Shared(BuiltinFunc):
 
 
 class _OwnArray(ArrayBase):
-    def __init__(self, size: int) -> None:
-        super().__init__(Scalar(np.int32), 1)
+    def __init__(self, dtype: type, size: int) -> None:
+        super().__init__(Scalar(dtype), 1)
         self._size = size
 
     def declvar(self, name: str, init: Any) -> str:
-        return f"int {name}[{self._size}]"
+        return f"{self.child_type} {name}[{self._size}]"
+
+
+def _declare_own(env: Any, dtype: type, size: int) -> str:
+    name = env.get_fresh_variable_name(prefix="_own")
+    env.decls[name] = env.locals[name] = Data(name, _OwnArray(dtype, size))
+    return name
 
 
 class _OwnInts(BuiltinFunc):
     def call(self, env: Any, count: Any) -> Any:
-        name = env.get_fresh_variable_name(prefix="_own")
-        env.decls[name] = env.locals[name] = Data(name, _OwnArray(count.obj))
-        return Data(name, Ptr(Scalar(np.int32)))
+        return Data(_declare_own(env, np.int32, count.obj), Ptr(Scalar(np.int32)))
 
 
-_HELD_ROW = """
-template <int Fields> struct HeldRow {
-  static_assert(Fields % 4 == 0, "a held row is made of 16-byte loads");
-  float fields[Fields];
-  template <typename Place> __device__ __forceinline__ float _indexing(const Place& place) const {
+# cupyx.jit turns `table[row, column]` into a call of `_indexing`.
+_HELD = """
+template <int Count> struct Held {
+  static_assert(Count % 4 == 0, "floats move four at a time");
+  float *fields;
+  int first;
+  __device__ __forceinline__ float &operator[](int index) const { return fields[index - first]; }
+  template <typename Place> __device__ __forceinline__ float &_indexing(const Place &place) const {
     return fields[STD::get<1>(place)];
   }
-  __device__ __forceinline__ static HeldRow at(const float* start) {
-    HeldRow row;
+  __device__ __forceinline__ Held read(const float *from) const {
     #pragma unroll
-    for (int k = 0; k < Fields; k += 4) {
-      const float4 quad = __ldg(reinterpret_cast<const float4*>(start + k));
-      row.fields[k] = quad.x, row.fields[k + 1] = quad.y, row.fields[k + 2] = quad.z, row.fields[k + 3] = quad.w;
+    for (int k = 0; k < Count; k += 4) {
+      const float4 quad = __ldg(reinterpret_cast<const float4 *>(from + k));
+      fields[k] = quad.x, fields[k + 1] = quad.y, fields[k + 2] = quad.z, fields[k + 3] = quad.w;
     }
-    return row;
+    return *this;
+  }
+  __device__ __forceinline__ Held clear() const {
+    #pragma unroll
+    for (int k = 0; k < Count; ++k) fields[k] = 0;
+    return *this;
+  }
+  __device__ __forceinline__ int write(float *to) const {
+    #pragma unroll
+    for (int k = 0; k < Count; k += 4)
+      __stwb(reinterpret_cast<float4 *>(to + k), float4{fields[k], fields[k + 1], fields[k + 2], fields[k + 3]});
+    return 0;
   }
 };
 """
 
 
 @cache  # types are compared by identity
-class _HeldRowType(ArrayBase):
-    def __init__(self, fields: int) -> None:
-        super().__init__(Scalar(np.float32), 2)
-        self._fields = fields
+class _HeldType(ArrayBase):
+    def __init__(self, count: int, rank: int) -> None:
+        super().__init__(Scalar(np.float32), rank)
+        self._count = count
 
     def __str__(self) -> str:
-        return f"HeldRow<{self._fields}>"
+        return f"Held<{self._count}>"
 
 
-class _HeldRow(BuiltinFunc):
-    def call(self, env: Any, table: Any, row: Any, fields: Any) -> Any:
-        env.generated.add_code(_HELD_ROW)
-        kind = _HeldRowType(fields.obj)
-        return Data(f"{kind}::at(&{table.code}._indexing(STD::make_pair({Data.init(row, env).code}, 0)))", kind)
+class _Held(BuiltinFunc):
+    """Of a word whose last argument is a count of floats. `first` and `filling` are templates of the others."""
+
+    def __init__(self, rank: int, first: str, filling: str) -> None:
+        self._rank, self._first, self._filling = rank, first, filling
+
+    def call(self, env: Any, *arguments: Any) -> Any:
+        env.generated.add_code(_HELD)
+        count, codes = arguments[-1].obj, [Data.init(a, env).code for a in arguments]
+        kind, own = _HeldType(count, self._rank), _declare_own(env, np.float32, count)
+        return Data(f"({kind}{{&{own}[0], {self._first.format(*codes)}}}).{self._filling.format(*codes)}", kind)
 
 
 class _Tally(BuiltinFunc):
@@ -168,7 +191,10 @@ _BUILTINS = {
     language.count_in: _Expression("atomicAdd(&{}[{}], 1)", "int32"),
     language.own_ints: _OwnInts(),
     language.unrolled: _Unrolled(),
-    language.held_row: _HeldRow(),
+    language.held_row: _Held(2, "0", "read(&{}._indexing(STD::make_pair({}, 0)))"),
+    language.held_run: _Held(1, "(int)({1})", "read(&{}[{}])"),
+    language.new_row: _Held(2, "0", "clear()"),
+    language.put_row: _Expression("{2}.write(&{0}._indexing(STD::make_pair({1}, 0)))", "int32"),
     language.prefetch: _Expression("0", "int32"),
     language.worker: _Expression("0", "int32"),
     language.team_row: _Expression("(int)blockIdx.x", "int32"),
