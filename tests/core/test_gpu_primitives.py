@@ -79,7 +79,7 @@ def test_a_launch_asks_of_cupy_what_its_own_launcher_would(monkeypatch):
     for counts in small, large, small[::2]:
         arguments = kernel_arguments((1, counts, 7, small))
         jit.rawkernel()(cuda_compiler._retarget(sum_spans))((1,), (256,), arguments)
-        cuda_compiler.load_kernel(sum_spans, cuda_compiler.signature(arguments))
+        cuda_compiler.load_kernel(sum_spans, cuda.signature(arguments))
         theirs, ours = compile_with_cache.call_args_list[-2:]
         assert ours.args[0] == theirs.kwargs["source"]
         assert set(ours.args[1]) >= set(theirs.kwargs["options"])

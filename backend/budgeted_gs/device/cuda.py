@@ -9,13 +9,22 @@ import cupy
 import numpy as np
 
 from budgeted_gs.device.base import DeviceArray, Kernel, kernel_arguments
-from budgeted_gs.device.cuda_compiler import Signature, load_kernel, signature
 from budgeted_kernels import totals
 from budgeted_kernels.language import GPU_TEAM
+
+Signature = tuple[Any, ...]
 
 BAND_BYTES = 2 << 20  # of a large download, at a time
 _MOST_SPANS = 1024
 _SHORTEST_SPAN = 4096
+_SCALARS = np.int32, np.float32
+
+
+def signature(arguments: tuple[Any, ...]) -> Signature:
+    """What the compiled code depends on. cupyx.jit's own launcher finds the same, but at several times the cost."""
+    return tuple(
+        [type(a) if type(a) in _SCALARS else (a.dtype, a.ndim, a._c_contiguous, a._index_32_bits) for a in arguments]
+    )
 
 
 class CudaDevice:
@@ -34,6 +43,8 @@ class CudaDevice:
         return cupy.cuda.runtime.getDeviceProperties(cupy.cuda.get_device_id())["name"].decode()
 
     def _load(self, kernel: Kernel, signature: Signature) -> Any:
+        from budgeted_gs.device.cuda_compiler import load_kernel  # slow to import, and of no use without a driver
+
         return load_kernel(kernel, signature)
 
     def launch(self, kernel: Kernel, count: int, *arguments: Any, grain: int = 2048) -> None:

@@ -1,4 +1,4 @@
-"""The kernel language in CUDA C, through `cupyx.jit`. This is the only file that touches CuPy's private parts."""
+"""The kernel language in CUDA C, through `cupyx.jit`. This is the only file that uses its private classes."""
 
 import warnings
 from functools import cache
@@ -12,24 +12,15 @@ from cupyx.jit._cuda_types import ArrayBase, CArray, Ptr, Scalar, Tuple, void
 from cupyx.jit._internal_types import BuiltinFunc, Constant, Data
 
 from budgeted_gs.device.base import Kernel
+from budgeted_gs.device.cuda import Signature
 from budgeted_gs.device.retarget import retarget
 from budgeted_kernels import gpu_teams, language
 from budgeted_kernels.language import GPU_TEAM
-
-Signature = tuple[Any, ...]
 
 # cupyx.jit looks callees up by their argument types, and its tuple type compares but does not hash.
 Tuple.__hash__ = lambda self: hash(str(self))
 
 _OPTIONS = "--prec-div=false", "--prec-sqrt=false"  # two last bits, for a few instructions in place of a subroutine
-_SCALARS = np.int32, np.float32
-
-
-def signature(arguments: tuple[Any, ...]) -> Signature:
-    """What the compiled code depends on. cupyx.jit's own launcher finds the same, but at several times the cost."""
-    return tuple(
-        [type(a) if type(a) in _SCALARS else (a.dtype, a.ndim, a._c_contiguous, a._index_32_bits) for a in arguments]
-    )
 
 
 def cuda_types(signature: Signature) -> tuple[Any, ...]:

@@ -19,16 +19,23 @@ def rotation_matrices(wxyz: np.ndarray) -> np.ndarray:
 
 def body_bounds(positions: np.ndarray) -> np.ndarray:
     """(2, 3): the box around a capture's bulk, whatever floats far from it."""
-    positions = positions[_distinct(positions)]
-    low, high = np.percentile(positions, [2, 98], axis=0)
+    positions = positions.take(_distinct(positions), axis=0)
+    low, high = _percentiles(positions, [2, 98])
     margin = 0.15 * (high - low).max()
-    near = positions[within(positions, np.array([low - margin, high + margin]))]
-    return np.percentile(near, [0.1, 99.9], axis=0) if len(near) else np.array([low, high])
+    near = positions.compress(within(positions, np.array([low - margin, high + margin])), axis=0)
+    return _percentiles(near, [0.1, 99.9]) if len(near) else np.array([low, high])
+
+
+def _percentiles(positions: np.ndarray, shares: list[float]) -> np.ndarray:
+    """NumPy sorts contiguous floats faster than it selects among them."""
+    return np.percentile(np.sort(np.ascontiguousarray(positions.T)), shares, axis=1)
 
 
 def _distinct(positions: np.ndarray) -> np.ndarray:
     """Rows with distinct positions, so that a heap of splats on one point counts once."""
-    return np.unique(positions @ np.array([1.0, np.e, np.pi]), return_index=True)[1]
+    keys = positions @ np.array([1.0, np.e, np.pi])
+    order = keys.argsort()  # `np.unique` would take a stable sort, which is several times slower
+    return np.minimum.reduceat(order, np.flatnonzero(np.diff(keys[order], prepend=-np.inf)))
 
 
 def within(positions: np.ndarray, bounds: np.ndarray) -> np.ndarray:
