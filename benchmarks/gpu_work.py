@@ -23,7 +23,7 @@ from budgeted_gs.tree.resident import ResidentTree, upload_capture
 from budgeted_kernels.blending import tile_columns, tile_rows
 from budgeted_kernels.gpu_blending import touched_warps
 from budgeted_kernels.gpu_teams import WARPS
-from budgeted_kernels.gpu_tiles import TILE, TILE_SHIFT
+from budgeted_kernels.gpu_tiles import TILE, TILE_SHIFT, patch_of
 from budgeted_kernels.language import count_ones, each
 from budgeted_kernels.projection import RADIUS_X, X
 
@@ -44,8 +44,10 @@ class QuickGpu(EmulatedGpu):
 
 
 def count_work(work, projected, area, counts):
-    """For each splat: its tiles, those of twice the width, and the warps that evaluate it if no ray ends."""
+    """For each splat: its tiles, those of twice the width, the warps that evaluate it if no ray ends, and whether
+    listing its tiles reads it again."""
     for s in each(work):
+        counts[s, 3] = patch_of(projected, s, area) < 0
         for wider in range(2):
             first_row, end_row = tile_rows(projected, s, area, TILE_SHIFT + wider)
             for tile_row in range(first_row, end_row):
@@ -61,7 +63,7 @@ class Counter(CpuRasterizer):
     totals = 0
 
     def draw(self, projected, target, space):
-        counts = np.zeros((len(projected), 3), np.int32)
+        counts = np.zeros((len(projected), 4), np.int32)
         self.device.launch(count_work, len(projected), projected, np.array(target.area, np.int32), counts)
         # gsplat takes every tile of the ellipse's bounding box, with radii rounded up to whole pixels.
         centres, radii = projected[:, X : X + 2], np.ceil(projected[:, RADIUS_X : RADIUS_X + 2])
@@ -80,7 +82,7 @@ def sort_bytes(count: float, key_bits: int, key_bytes: int, value_bytes: int, ke
 
 
 def millions(*counts: float) -> list[str]:
-    return [f"{count / 1e6:.{1 if count < 1e8 else 0}f}" if count else "" for count in counts]
+    return [f"{count / 1e6:.{2 if count < 1e7 else 1 if count < 1e8 else 0}f}" if count else "" for count in counts]
 
 
 def build(name: str, capture: Capture, folder: Path) -> Tree:
@@ -102,12 +104,12 @@ def compare(name: str, tree: Tree, cameras: list[Camera]) -> None:
         renderer = Renderer(counter := Counter(cpu_device()))
         for camera in cameras:
             renderer.render(FrameRequest(camera, [Instance(tree)], c), dtype=np.uint8)
-        splats, pairs, wide_pairs, visits, on_screen, boxes = counter.totals / len(cameras)
+        splats, pairs, wide_pairs, visits, reread, on_screen, boxes = counter.totals / len(cameras)
         if c == 0:
             read, sort = 44 * tree.info.splats + sh_bytes * on_screen, sort_bytes(boxes, 32 + 13 + 1, 8, 4, 1)
-            row(name, "gsplat", *millions(tree.info.splats, boxes, 0, WARPS * boxes, read, sort))
+            row(name, "gsplat", *millions(tree.info.splats, boxes, 0, WARPS * boxes, 0, read, sort))
         read, sort = 4 * tree.words * splats, sort_bytes(splats, 32, 4, 4, 2) + sort_bytes(pairs, 13, 2, 4, 2)
-        row(name, f"CuPy, c = {c}", *millions(splats, pairs, wide_pairs, visits, read, sort))
+        row(name, f"CuPy, c = {c}", *millions(splats, pairs, wide_pairs, visits, reread, read, sort))
 
 
 def host_work(folder: Path) -> None:
@@ -135,7 +137,9 @@ def main() -> None:
         sizes = (f"{what} (MB)" for what in ("input", "output", "scratch", "read by the host"))
         heading("A tree from data on the device", "scene", *sizes, "launches", "waits")
         trees = {name: build(name, capture, Path(scratch)) for name, (capture, _) in scenes.items()}
-        counts = (f"{what} (M)" for what in ("projected", "tile pairs", "with 32-pixel tiles", "warp visits"))
+        counts = (
+            f"{what} (M)" for what in ("projected", "tile pairs", "with 32-pixel tiles", "warp visits", "read again")
+        )
         heading("For each 1080p frame", "scene", "rasterizer", *counts, "attributes read (MB)", "moved by sorts (MB)")
         for name, (_, cameras) in scenes.items():
             with trees[name] as tree:

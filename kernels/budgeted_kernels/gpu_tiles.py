@@ -1,42 +1,56 @@
 """Listing splats, in depth order, by the 16-pixel tiles that they touch."""
 
-from budgeted_kernels.blending import (
-    depth_key,
-    tile_columns,
-    tile_rows,
-)
+from budgeted_kernels.blending import cell_range, depth_key, tile_columns, tile_rows
 from budgeted_kernels.language import (
     LARGEST_INT,
     Array,
     Int,
     Work,
+    count_ones,
     each,
     held_row,
     i32,
+    trailing_zeros,
+    without_lowest,
 )
-from budgeted_kernels.projection import PROJECTED_FIELDS
+from budgeted_kernels.projection import PROJECTED_FIELDS, RADIUS_X, X
 
 TILE_SHIFT = 4
 TILE = 1 << TILE_SHIFT
 
 
-def count_tiles(
-    work: Work, projected: Array, x: Int, y: Int, width: Int, height: Int, counts: Array, keys: Array, order: Array
+def patch_of(splat: Array, s: Int, area: Array) -> Int:
+    """A splat's tiles in one word, so that listing them seldom has to read the splat again.
+
+    If they lie within 4x4: the tile at that square's corner, above a bit for each. Otherwise minus their count.
+    """
+    first_row, end_row = tile_rows(splat, s, area, TILE_SHIFT)
+    left = cell_range(splat[s, X] - splat[s, RADIUS_X], splat[s, X], area[0], area[2], TILE_SHIFT)[0]
+    corner = first_row * ((area[2] + TILE - 1) >> TILE_SHIFT) + left
+    count, bits, fits = 0, 0, end_row - first_row <= 4 and corner < 0x8000
+    for row in range(first_row, end_row):
+        first, end = tile_columns(splat, s, area, TILE_SHIFT, row)
+        if first < end:
+            count, fits = count + end - first, fits and first >= left and end <= left + 4
+            if fits:
+                bits |= ((1 << (end - first)) - 1) << (4 * (row - first_row) + first - left)
+    return i32((corner << 16) | bits if fits and count > 0 else -count)
+
+
+def find_patches(
+    work: Work, projected: Array, x: Int, y: Int, width: Int, height: Int, patches: Array, keys: Array, order: Array
 ) -> None:
     """Also readies the sort by depth, whose keys are unsigned."""
-    area = x, y, width, height
     for s in each(work):
-        splat, count = held_row(projected, s, PROJECTED_FIELDS), 0
-        first_row, end_row = tile_rows(splat, s, area, TILE_SHIFT)
-        for row in range(first_row, end_row):
-            first, end = tile_columns(splat, s, area, TILE_SHIFT, row)
-            count += end - first
-        counts[s], keys[s], order[s] = count, ~(depth_key(splat, s) ^ LARGEST_INT) if count > 0 else 0, s
+        splat = held_row(projected, s, PROJECTED_FIELDS)
+        patch = patch_of(splat, s, (x, y, width, height))
+        patches[s], keys[s], order[s] = patch, ~(depth_key(splat, s) ^ LARGEST_INT) if patch != 0 else 0, s
 
 
-def order_counts(work: Work, counts: Array, order: Array, ordered: Array) -> None:
+def order_patches(work: Work, patches: Array, order: Array, ordered: Array, counts: Array) -> None:
     for k in each(work):
-        ordered[k] = counts[order[k]]
+        patch = patches[order[k]]
+        ordered[k], counts[k] = patch, count_ones(patch & 0xFFFF) if patch > 0 else -patch
 
 
 def list_tiles(
@@ -47,24 +61,31 @@ def list_tiles(
     width: Int,
     height: Int,
     order: Array,
+    patches: Array,
     ends: Array,
     tiles: Array,
     splats: Array,
 ) -> None:
-    """`order` sorts the splats by depth, and `ends` is the running total of their tile counts in that order.
+    """`order` sorts the splats by depth. `patches`, and `ends`, the running total of their tiles, are in that order.
 
     Pairs that there is no room for are left out.
     """
     area, columns = (x, y, width, height), (width + TILE - 1) >> TILE_SHIFT
     for k in each(work):
         s, at, stop = order[k], ends[k - 1] if k > 0 else 0, min(ends[k], i32(tiles.shape[0]))
-        if at < stop:
+        patch = patches[k]
+        if patch > 0:
+            bits = patch & 0xFFFF
+            for place in range(at, stop):
+                bit, bits = trailing_zeros(bits), without_lowest(bits)
+                tiles[place], splats[place] = (patch >> 16) + (bit >> 2) * columns + (bit & 3), s
+        elif at < stop:
             splat = held_row(projected, s, PROJECTED_FIELDS)
             first_row, end_row = tile_rows(splat, s, area, TILE_SHIFT)
             for row in range(first_row, end_row):
                 first, end = tile_columns(splat, s, area, TILE_SHIFT, row)
                 for column in range(first, end):
-                    if at < stop:  # the compiler may round this kernel's spans differently from `count_tiles`
+                    if at < stop:  # the compiler may round this kernel's spans differently from `patch_of`
                         tiles[at], splats[at] = row * columns + column, s
                         at += 1
             for unused in range(at, stop):

@@ -126,11 +126,23 @@ def test_steady_drawing_neither_allocates_nor_leaves_the_device_idle(gpu):
 
 def test_a_picture_with_more_pairs_than_there_was_room_for_is_drawn_again(gpu):
     space, rasterizer, cpu = Workspace(gpu), CupyRasterizer(gpu), cpu_device()
-    for radius, count, blends in (3, 300, 1), (70, 300, 2), (3, 300, 1), (3, 0, 1):
+    for radius, count, blends in (3, 300, 1), (70, 300, 2), (28, 300, 1), (3, 0, 1):
         picture, work = drawn(rasterizer, splats_at(gpu, radius, count), space)
         expected, _ = drawn(CpuRasterizer(cpu), splats_at(cpu, radius, count), Workspace(cpu))
         np.testing.assert_allclose(picture, expected, atol=4e-3)
         assert work.launches["blend_tiles"] == blends
+
+
+def test_a_frame_with_more_tiles_than_16_bits_can_number(gpu):
+    rasterizer, projected, lists = CupyRasterizer(gpu), splats_at(gpu, 9), []
+    rasterizer.blend = lambda *arguments: None
+    for side in 190, 6:
+        target = Target(Region(96 - 16 * side, 96 - 16 * side, 16 * side, 16 * side), None, None)
+        starts, splats = map(gpu.download, rasterizer.draw_by_lists(projected, target, Workspace(gpu)))
+        last_tiles = np.arange(side * side).reshape(side, side)[-6:, -6:].ravel()
+        lists.append([splats[starts[tile] : starts[tile + 1]].tolist() for tile in last_tiles])
+    assert lists[0] == lists[1]
+    assert all(lists[0])
 
 
 def test_crops(gpu, cloud):

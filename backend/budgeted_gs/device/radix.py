@@ -24,16 +24,16 @@ def room_to_sort(space: Workspace, name: str, key_type: Any) -> int:
 
 
 class RadixSort:
-    """Fill `keys` and `values`, of `size` each; after `sort` the same names give them in order."""
+    """Fill `keys` and `values`. After `sort`, the same names give them in order, and the spares are free to use."""
 
     def __init__(self, space: Workspace, name: str, size: int, key_type: Any) -> None:
         self._device, self._batches = space.device, -(-size // BATCH)
         room = self._batches * BATCH
         words = space.array(name, self._batches * batch_bytes(key_type) // 4, np.int32)
-        self.values, self._spare_values = words[:size], words[room : room + size]
+        self.values, self.spare_values = words[:size], words[room : room + size]
         self._tallies = words[2 * room : 2 * room + self._batches * DIGITS]
         keys = words[2 * room + self._batches * DIGITS :].view(key_type)
-        self.keys, self._spare_keys = keys[:size], keys[room : room + size]
+        self.keys, self.spare_keys = keys[:size], keys[room : room + size]
 
     def sort(self, bits: int, counted: DeviceArray | None = None) -> None:
         """By the lowest `bits` of the keys, as unsigned numbers. `counted` holds how many, if not all, are in use."""
@@ -45,6 +45,6 @@ class RadixSort:
             launch(gpu_sorting.tally_digits, batches, *digits)
             if is_long:
                 launch(gpu_sorting.accumulate_tallies, DIGITS, *count, self._tallies)
-            spares = self._spare_keys, self._spare_values
+            spares = self.spare_keys, self.spare_values
             launch(gpu_sorting.scatter_by_digit, batches, *digits, int(is_long), self.values, *spares)
-            (self.keys, self.values), (self._spare_keys, self._spare_values) = spares, (self.keys, self.values)
+            (self.keys, self.values), (self.spare_keys, self.spare_values) = spares, (self.keys, self.values)

@@ -31,14 +31,15 @@ class CupyRasterizer:
             starts.fill(0)
             self.blend(projected, starts, starts[:0], target)
             return starts, starts[:0]
-        order, ends = self._sort_by_depth(projected, target, space)
+        order, patches, ends = self._sort_by_depth(projected, target, space)
         # An occlusion pass has a small room of its own, since a launch is as wide as the room.
         name = "occlusion pairs" if target.occlusion else "pairs"
         key_type, counted = np.int16 if rows * columns < 0x7FFF else np.int32, ends[-1:]
 
         def draw_within(room: int) -> TileLists:
             pairs, launch = RadixSort(space, name, room, key_type), self.device.launch
-            launch(gpu_tiles.list_tiles, len(order), projected, *target.area, order, ends, pairs.keys, pairs.values)
+            splats = projected, *target.area, order, patches, ends
+            launch(gpu_tiles.list_tiles, len(order), *splats, pairs.keys, pairs.values)
             pairs.sort((columns * rows).bit_length(), counted)
             launch(gpu_tiles.find_tile_starts, len(starts), pairs.keys, counted, starts)
             self.blend(projected, starts, pairs.values, target)
@@ -61,15 +62,13 @@ class CupyRasterizer:
         arguments = projected, *target.area, starts, splats, enough, *target.kernel_arguments(self.device)
         self.device.launch(gpu_blending.blend_tiles, len(starts) - 1, *arguments)
 
-    def _sort_by_depth(
-        self, projected: DeviceArray, target: Target, space: Workspace
-    ) -> tuple[DeviceArray, DeviceArray]:
-        """The splats' order, and the running total of their tiles in that order."""
+    def _sort_by_depth(self, projected: DeviceArray, target: Target, space: Workspace) -> tuple[DeviceArray, ...]:
+        """The splats' order, and in that order their patches and the running total of their tiles."""
         device, count = self.device, len(projected)
-        splats, counts = RadixSort(space, "depths", count, np.int32), space.array("tile counts", count, np.int32)
-        device.launch(gpu_tiles.count_tiles, count, projected, *target.area, counts, splats.keys, splats.values)
+        splats, patches = RadixSort(space, "depths", count, np.int32), space.array("patches", count, np.int32)
+        device.launch(gpu_tiles.find_patches, count, projected, *target.area, patches, splats.keys, splats.values)
         splats.sort(32)
-        order, ends = splats.values, splats.keys
-        device.launch(gpu_tiles.order_counts, count, counts, order, ends)
+        order, ordered, ends = splats.values, splats.spare_values, splats.keys
+        device.launch(gpu_tiles.order_patches, count, patches, order, ordered, ends)
         device.accumulate(ends)
-        return order, ends
+        return order, ordered, ends
