@@ -1,7 +1,7 @@
 """Culling whole pages from a tree's index. The host does it, because it decides what is read from disk."""
 
 from budgeted_kernels.culling import OUTSIDE_GAIN, SIDE_REACH, SIDES, STRETCH, side_gap, size_gain
-from budgeted_kernels.language import Array, Int, Real, Work, clamp, each, i32, magnitude, maximum
+from budgeted_kernels.language import Array, Int, Real, Work, clamp, each, i32, i64, magnitude, maximum
 from budgeted_kernels.nodes import unbounded
 from budgeted_kernels.projection import AXES, FAR, NEAR, to_camera
 
@@ -44,3 +44,12 @@ def count_prefixes(
             while chunk < chunk_starts[page + 1] and unbounded(i32(ceilings[chunk])) * gains[page] > threshold:
                 chunk += 1
         counts[page] = chunk - chunk_starts[page]
+
+
+def count_missing(
+    work: Work, chunk_starts: Array, counts: Array, slots: Array, owners: Array, tree: Int, total: Array
+) -> None:
+    """One item. A slot's owner is a tree's number above a chunk's."""
+    for page in range(len(counts)):
+        for chunk in range(chunk_starts[page], chunk_starts[page] + counts[page]):
+            total[0] += slots[chunk] >= len(owners) or owners[slots[chunk]] != (i64(tree) << 32) + chunk

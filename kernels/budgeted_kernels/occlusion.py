@@ -22,11 +22,16 @@ from budgeted_kernels.language import (
     load,
     magnitude,
     maximum,
+    member,
+    members,
     minimum,
     pick,
     spread_out,
     strip_sum,
     strip_width,
+    team_sum,
+    team_sync,
+    teams,
     trailing_zeros,
 )
 from budgeted_kernels.projection import FOCAL, foreshortening, to_pixel
@@ -73,13 +78,35 @@ def start_pyramid(work: Work, rgba: Array, depth: Array, levels: Array, pyramid:
             pyramid[levels[0, 0] * QUAD + 4 * item + layer] = (total + recession) / share if share > 1e-3 else FAR_AWAY
 
 
-def shrink_pyramid(work: Work, levels: Array, level: Int, pyramid: Array) -> None:
+def shrink_corner(levels: Array, level: Int, item: Int, pyramid: Array) -> None:
+    row, column = quad_corner(levels, level, item)
+    below = (levels[level - 1, 0] + 2 * (row * levels[level - 1, 1] + column)) * QUAD
+    for k in range(below, below + 4):
+        furthest = maximum(maximum(pyramid[k], pyramid[k + 4]), maximum(pyramid[k + 8], pyramid[k + 12]))
+        pyramid[levels[level, 0] * QUAD + 4 * item + k - below] = furthest
+
+
+def shrink_pyramid(work: Work, levels: Array, pyramid: Array) -> None:
+    """Level 1."""
     for item in each(work):
-        row, column = quad_corner(levels, level, item)
-        below = (levels[level - 1, 0] + 2 * (row * levels[level - 1, 1] + column)) * QUAD
-        for k in range(below, below + 4):
-            furthest = maximum(maximum(pyramid[k], pyramid[k + 4]), maximum(pyramid[k + 8], pyramid[k + 12]))
-            pyramid[levels[level, 0] * QUAD + 4 * item + k - below] = furthest
+        shrink_corner(levels, 1, item, pyramid)
+
+
+def finish_pyramid(work: Work, rgba: Array, weights: Array, levels: Array, pyramid: Array) -> None:
+    """One team makes the small levels, and puts the weights first and the mean alpha last. `rgba` is flat."""
+    for _ in teams(work):
+        for level in range(2, i32(levels.shape[0])):
+            for item in members(4 * levels[level, 1] * levels[level, 2]):
+                shrink_corner(levels, level, item, pyramid)
+            team_sync()
+        for k in members(FIRST_TEXEL * QUAD):
+            pyramid[k] = weights[k]
+        alpha, pixels = 0.0, levels[0, 1] * levels[0, 2]
+        for pixel in members(pixels):
+            alpha += rgba[4 * pixel + 3]
+        alpha = team_sum(alpha)
+        if member() == 0:
+            pyramid[i32(pyramid.shape[0]) - 1] = alpha / f32(pixels)
 
 
 def tap_at(levels: Array, level: Int, first: Int, px: Real, py: Real) -> tuple[Tap, Int]:

@@ -55,31 +55,33 @@ def blend_weight(priority: Real, ceiling: Real, blend_start: Real, threshold: Re
     return minimum((ceiling - threshold) * steepness, 1.0) - maximum((priority - threshold) * steepness, 0.0)
 
 
-def thresholds_under(x: Real) -> Int:
-    """Strip-wise. How many of the listed thresholds are less than x."""
+def thresholds_under(x: Real, skipped: Int) -> Int:
+    """Strip-wise. How many of the listed thresholds, after the skipped ones, are less than x."""
     count = ((float_bits(clamp(x, FIRST_THRESHOLD, LAST_FINITE)) - 1) >> BIN_SHIFT) - FIRST_BIN + 1
-    return i32(where(x > LAST_THRESHOLD, BINS, where(x > 0.0, count, 0)))
+    count = where(x > LAST_THRESHOLD, BINS, where(x > 0.0, count, 0)) - skipped
+    return i32(where(count > 0, count, 0))
 
 
 def count_by_threshold(
     work: Work, first_group: Int, chunk_views: Array, views: Array, priorities: Array, ceilings: Array, changes: Array
 ) -> None:
     """A worker's two rows of `changes` are for original and for merged nodes. Summed from the end down to column
-    j + 1, they give the size of the cut at threshold j."""
+    j + 1, they give the size of the cut at threshold j of the last so many. Column 0 is never read."""
+    skipped = BINS + 1 - i32(changes.shape[1])
     for item in each(work):
         start = (first_group + item) * GROUP
         blend_start = views[chunk_views[start >> 8], BLEND_START]
         for node in range(start, start + GROUP, strip_width()):
             bits = mask_bits(load(ceilings, node) > 0.0)
             if bits != 0:
-                ends = spread_out(thresholds_under(load(ceilings, node)))
-                firsts = spread_out(thresholds_under(load(priorities, node) * blend_start))
+                ends = spread_out(thresholds_under(load(ceilings, node), skipped))
+                firsts = spread_out(thresholds_under(load(priorities, node) * blend_start, skipped))
                 while bits != 0:
                     place = trailing_zeros(bits)
                     bits = without_lowest(bits)
-                    merged = i32(pick(firsts, place) > 0)
+                    merged = i32(priorities[node + place] > 0.0)
                     tally(changes, 2 * worker(work) + merged, pick(ends, place), 1)
-                    if merged != 0 or strip_width() > 1:  # column 0 is never read, and spares the CPU a branch
+                    if strip_width() > 1 or pick(firsts, place) > 0:  # a branch costs a CPU more, an atomic a GPU
                         tally(changes, 2 * worker(work) + merged, pick(firsts, place), -1)
 
 

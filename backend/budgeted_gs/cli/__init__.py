@@ -5,7 +5,9 @@ imported, and it imports the library inside `run`, so that `--help` is quick.
 """
 
 import argparse
+import atexit
 import errno
+import gc
 import json
 import signal
 import sys
@@ -43,6 +45,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     # A farm stops jobs with SIGTERM. Unwinding as for Ctrl+C removes half-written files.
     previous_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    atexit.register(gc.freeze)  # Python's last collection would spend a tenth of a second on Numba's objects
     try:
         arguments = _parser(words).parse_args(words or ["--help"])
         outcome = _run(arguments)

@@ -16,6 +16,7 @@ import numba
 import numpy as np
 import platformdirs
 import psutil
+from numba.core.caching import FunctionCache
 from numba.core.compiler import Compiler
 
 from budgeted_gs.device import accesses, simd, strips
@@ -116,6 +117,15 @@ class _UnaliasedCompiler(Compiler):
         return super().define_pipelines()
 
 
+class _QuickCache(FunctionCache):
+    """Numba's own first loads all its library, a quarter of a second, though only compiling needs that."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        cache: Any = self
+        with cache._guard_against_spurious_io_errors():
+            return cache._load_overload(sig, target_context)
+
+
 def _strips(count: int) -> Iterable[int]:
     return range(0, count, language.STRIP)
 
@@ -136,7 +146,9 @@ def _compile_kernel(kernel: Kernel) -> Any:
     with _compiling:
         users_folder, config.CACHE_DIR = config.CACHE_DIR, config.CACHE_DIR or str(_kernel_cache())
         try:
-            return numba.njit(copy, cache=True, pipeline_class=_UnaliasedCompiler, **_OPTIONS)
+            compiled: Any = numba.njit(copy, pipeline_class=_UnaliasedCompiler, **_OPTIONS)
+            compiled._cache = _QuickCache(copy)
+            return compiled
         finally:
             config.CACHE_DIR = users_folder
 

@@ -2,9 +2,12 @@
 
 import math
 from dataclasses import replace
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
+from budgeted_gs.device.base import DeviceArray
 from budgeted_gs.device.workspace import Workspace
 from budgeted_gs.render.rasterizer import Rasterizer, Target
 from budgeted_gs.scene import Region
@@ -32,14 +35,20 @@ def find_occlusion(
     depth = space.array("occlusion depth", (height, width), np.float32)
     rasterizer.draw(projected, Target(Region(0, 0, width, height), rgba, depth, occlusion=True), space)
 
+    levels, on_device, weights = _pyramid_tables(device, width, height)
+    pyramid = device.xp.empty((levels[-1, 0] + 1) * occlusion.QUAD + 1, np.float32)
+    device.launch(occlusion.start_pyramid, 4 * depth.size, rgba, depth, on_device, pyramid, grain=8192)
+    device.launch(occlusion.shrink_pyramid, 4 * levels[1, 1] * levels[1, 2], on_device, pyramid, grain=8192)
+    device.launch(occlusion.finish_pyramid, 1, rgba.reshape(-1), weights, on_device, pyramid)
+    return Occlusion(pyramid, levels, pyramid[-1:])
+
+
+@lru_cache(maxsize=8)
+def _pyramid_tables(device: Any, width: int, height: int) -> tuple[np.ndarray, DeviceArray, DeviceArray]:
+    """The levels, on the host and on the device, and the lookup's weights."""
     levels = [(occlusion.FIRST_TEXEL, width, height)]
     while len(levels) < 2 or width * height > 1:
         first, width, height = levels[-1][0] + width * height, (width + 1) // 2, (height + 1) // 2
         levels.append((first, width, height))
     table = np.array(levels, np.int32)
-    pyramid, on_device = device.xp.empty((levels[-1][0] + 1) * occlusion.QUAD, np.float32), device.upload(table)
-    pyramid[: len(occlusion.LOOKUP_WEIGHTS)] = device.upload(np.array(occlusion.LOOKUP_WEIGHTS, np.float32))
-    device.launch(occlusion.start_pyramid, 4 * depth.size, rgba, depth, on_device, pyramid, grain=PIXELS)
-    for level, (_, width, height) in enumerate(levels[1:], 1):
-        device.launch(occlusion.shrink_pyramid, 4 * width * height, on_device, level, pyramid, grain=PIXELS)
-    return Occlusion(pyramid, table, float(rgba[..., 3].mean()))
+    return table, device.upload(table), device.upload(np.array(occlusion.LOOKUP_WEIGHTS, np.float32))

@@ -1,9 +1,10 @@
 """Deciding what a frame draws: its views, what is hidden in them, and the c that meets its budget."""
 
 import hashlib
+import json
 import math
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from budgeted_gs.schedule.detail import Detail, DetailSearch
 from budgeted_gs.schedule.pages import THRESHOLDS, Room, VisiblePages
 from budgeted_gs.schedule.path import same_shot, steadied
 from budgeted_gs.schedule.scheduler import Scheduler, Thinning
-from budgeted_gs.schedule.view import View
+from budgeted_gs.schedule.view import View, crop_rows
 from budgeted_kernels.nodes import CHUNK
 
 _LOADS_PER_PREVIEW = 3000  # chunks: a few tens of milliseconds from a warm disk
@@ -109,12 +110,14 @@ class Planner:
 
     def _resident_threshold(self, pages: VisiblePages, room: Room) -> float:
         """The least that a short read makes resident, coarse nodes first; 0 if it brings in all that is wanted."""
-        batch = pages.batch(THRESHOLDS[pages.finest_within(room)])
+        threshold = THRESHOLDS[pages.finest_within(room)]
+        prefixes = zip(pages.view.instances, pages.prefixes(threshold), strict=True)
+        if sum(self._memory.pool.count_missing(one.tree, counts) for one, counts in prefixes) <= self._loads:
+            return 0.0
+        batch = pages.batch(threshold)
         missing = np.zeros(batch.chunk_count, bool)
         for tree, chunks, places in batch.chunks_by_instance:
             missing[places] = self._memory.pool.missing(tree, chunks)
-        if np.count_nonzero(missing) <= self._loads:
-            return 0.0
         needs = np.sort(pages.reached_at(batch)[missing])
         # Chunks that are needed from the very same threshold are all read, or the picture would never sharpen.
         later = needs[needs < needs[-self._loads]]
@@ -132,7 +135,8 @@ def _is_paper(request: FrameRequest) -> bool:
 
 
 def _key(request: FrameRequest, camera: Camera, outside_gain: float) -> bytes:
-    view = View(camera, request.instances, blend_levels=request.blend_levels, outside_gain=outside_gain)
-    trees = [(instance.tree.checksum, astuple(instance.tree.info)) for instance in request.instances]
-    facts = repr((request.c, request.max_splats, camera.width, camera.height, camera.model, trees))
-    return hashlib.sha256(facts.encode() + view.rows.tobytes() + view.crops.tobytes()).digest()
+    placed = [
+        (one.tree.checksum, repr(one.tree.info), one.transform, crop_rows(one.crops)) for one in request.instances
+    ]
+    facts = request.c, request.max_splats, request.blend_levels, outside_gain, vars(camera), placed
+    return hashlib.sha256(json.dumps(facts, default=lambda value: value.tolist()).encode()).digest()

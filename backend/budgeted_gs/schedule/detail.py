@@ -20,13 +20,12 @@ from budgeted_kernels.nodes import CHUNK
 # The squared error that a merged node adds to a picture, in units of c times pixels. The second term stands for all
 # the merges beneath it. Fitted on views that no published figure uses.
 _NODE_ERRORS = 8.0 * np.square(THRESHOLDS, dtype=np.float64) + 6.5 * THRESHOLDS**1.1
-_THRESHOLD_PER_C = 4.0  # at most, so that a sparse picture does not spend all its error on a few blobs
+_LEAST_C = THRESHOLDS / np.float64(4)  # so that a sparse picture does not spend all its error on a few blobs
 _COARSEST_C = 1e9
 
 # A ranking that stops short is wasted, and one that goes too deep is only a little slower.
 _LEAST_MARGIN, _RETRY_MARGIN, _MOST_MARGIN = 1.06, 1.5, 2.0
-_FIRST_CHUNKS = 2000
-_CHUNKS_PER_SPLAT = 20 / CHUNK  # at most, in a first ranking
+_FIRST_SPLATS, _FIRST_CHUNKS_PER_SPLAT = 100_000, 8 / CHUNK
 _GROWTH = 4  # in chunks, at most, from one ranking to the next
 
 
@@ -55,23 +54,24 @@ class DetailSearch:
         """The coarsest cut that keeps the error within c, made coarser to fit the budget and the `least` threshold."""
         is_occluded, frame_size = views[0].view.occlusion is not None, views[0].view.camera.width
         pixels, lowest = sum(pages.view.covered_pixels for pages in views), int(np.searchsorted(THRESHOLDS, least))
-        guess, margin, chunks = 0.0, _MOST_MARGIN, _FIRST_CHUNKS if c > 0 else _CHUNKS_PER_SPLAT * budget / 4
+        guess, margin, chunks = 0.0, _MOST_MARGIN, _FIRST_CHUNKS_PER_SPLAT * min(budget, _FIRST_SPLATS)
         if last := self._last.get(is_occluded):
             guess = _extrapolated(last.detail, c, budget) * frame_size / last.frame_size
-            margin, chunks = last.margin, _GROWTH * last.chunks
-        aim, chunks = guess / margin, min(chunks, _CHUNKS_PER_SPLAT * budget)
+            margin, chunks = last.margin, _GROWTH * last.chunks * min(budget / max(last.detail.splats, 1), 1)
+        aim = guess / margin
         for attempt in itertools.count(1):
             floor = _floor(views, aim, chunks, lowest)
-            splats, merged = self._scheduler.cut_sizes(views, float(THRESHOLDS[floor]))
-            details = np.maximum(_NODE_ERRORS * merged / pixels, THRESHOLDS / _THRESHOLD_PER_C)
-            too_many, fine_enough = np.flatnonzero(splats[floor:] > budget), np.flatnonzero(details[floor:] <= c)
+            splats, merged = self._scheduler.cut_sizes(views, floor)
+            details = np.maximum(_NODE_ERRORS[floor:] / pixels * merged, _LEAST_C[floor:])
+            too_many, fine_enough = np.flatnonzero(splats > budget), np.flatnonzero(details <= c)
             if len(too_many) or len(fine_enough) or floor == lowest:
                 break
-            reached = Detail(float(THRESHOLDS[floor]), float(details[floor]), int(splats[floor]))
+            reached = Detail(float(THRESHOLDS[floor]), float(details[0]), int(splats[0]))
             aim = _extrapolated(reached, c, budget) / _RETRY_MARGIN**attempt
             chunks = _GROWTH * max(chunks, _chunks(views, reached.threshold), 1)
-        index = min(floor + max([0, *(too_many[-1:] + 1), *fine_enough[-1:]]), len(THRESHOLDS) - 1)
-        detail = Detail(float(THRESHOLDS[index]), max(c, min(float(details[index]), _COARSEST_C)), int(splats[index]))
+        step = min(max([0, *(too_many[-1:] + 1), *fine_enough[-1:]]), len(splats) - 1)
+        in_effect = max(c, min(float(details[step]), _COARSEST_C))
+        detail = Detail(float(THRESHOLDS[floor + step]), in_effect, int(splats[step]))
         miss = max(guess / detail.threshold, detail.threshold / guess) if guess and detail.threshold else _MOST_MARGIN
         margin = min(max(_LEAST_MARGIN * miss**2, margin**0.85), _MOST_MARGIN)
         self._last[is_occluded] = _Last(detail, frame_size, _chunks(views, detail.threshold), margin)

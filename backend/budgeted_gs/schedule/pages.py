@@ -122,11 +122,11 @@ class VisiblePages:
             )
 
     def chunk_count(self, threshold: float) -> int:
-        return sum(int(counts.sum()) for counts in self._prefixes(threshold))
+        return sum(int(counts.sum()) for counts in self.prefixes(threshold))
 
     def fits(self, threshold: float, room: Room) -> bool:
         ranked, longest = 0, dict[Tree, np.ndarray]()
-        for instance, counts in zip(self.view.instances, self._prefixes(threshold), strict=True):
+        for instance, counts in zip(self.view.instances, self.prefixes(threshold), strict=True):
             ranked += int(counts.sum())
             longest[instance.tree] = np.maximum(longest.get(instance.tree, counts), counts)
         return ranked <= room.ranked and sum(int(counts.sum()) for counts in longest.values()) <= room.resident
@@ -152,7 +152,7 @@ class VisiblePages:
     def batch(self, threshold: float) -> Batch:
         """Every node that some cut from this threshold up can hold."""
         parts, total = [np.empty((7, 0), np.int64)], 0
-        for index, (instance, counts) in enumerate(zip(self.view.instances, self._prefixes(threshold), strict=True)):
+        for index, (instance, counts) in enumerate(zip(self.view.instances, self.prefixes(threshold), strict=True)):
             tree, pages = instance.tree, np.flatnonzero(counts)
             rows = np.full(len(counts) + 1, -1)  # the spare entry answers for "no upper page"
             rows[pages] = total + np.arange(len(pages))
@@ -166,7 +166,8 @@ class VisiblePages:
         new_rows[order] = np.arange(total)
         return Batch(self.view, instances, pages, depths, first_chunks, chunk_counts, nodes, new_rows[uppers])
 
-    def _prefixes(self, threshold: float) -> Iterator[np.ndarray]:
+    def prefixes(self, threshold: float) -> Iterator[np.ndarray]:
+        """For each instance, how many chunks of each page are needed."""
         for instance, gains in zip(self.view.instances, self._gains, strict=True):
             tree, counts = instance.tree, np.empty(len(gains), np.int32)
             arguments = gains, tree.chunk_starts, tree.ceilings, float(threshold), counts

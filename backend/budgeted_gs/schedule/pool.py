@@ -6,8 +6,9 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from budgeted_gs.device import Device
+from budgeted_gs.device import Device, cpu_device
 from budgeted_gs.tree.factree import Tree
+from budgeted_kernels.cpu_pages import count_missing
 from budgeted_kernels.nodes import CHUNK
 
 _STAGED_CHUNKS = 64
@@ -62,6 +63,12 @@ class Pool:
     def missing(self, tree: Tree, chunks: np.ndarray) -> np.ndarray:
         serial, slots = self._trees[tree]
         return self._owners[np.minimum(slots[chunks], self.capacity - 1)] != serial + chunks
+
+    def count_missing(self, tree: Tree, prefixes: np.ndarray) -> int:
+        """Among the first so many chunks of each page."""
+        (serial, slots), total = self._trees[tree], np.zeros(1, np.int32)
+        cpu_device().launch(count_missing, 1, tree.chunk_starts, prefixes, slots, self._owners, serial >> 32, total)
+        return int(total[0])
 
     def acquire(self, wanted: list[tuple[Tree, np.ndarray]]) -> list[np.ndarray]:
         """Makes chunks resident, all at once, and gives their slots. They must fit."""

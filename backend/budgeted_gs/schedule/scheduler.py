@@ -1,27 +1,28 @@
 """Cuts for views: their sizes at every threshold, and the nodes at one, projected or unpacked."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from budgeted_gs.device.base import DeviceArray
+from budgeted_gs.device.base import Device, DeviceArray
 from budgeted_gs.device.workspace import OverLimitError, Workspace
-from budgeted_gs.schedule.pages import Batch, Room, VisiblePages
+from budgeted_gs.schedule.pages import THRESHOLDS, Batch, Room, VisiblePages
 from budgeted_gs.schedule.pool import Pool
 from budgeted_gs.splats import Splats
 from budgeted_kernels import gathering, selection
 from budgeted_kernels.nodes import CHUNK, unpack_nodes
 from budgeted_kernels.projection import PROJECTED_FIELDS
 from budgeted_kernels.ranking import rank_pages
-from budgeted_kernels.selection import BINS, GROUP
+from budgeted_kernels.selection import BINS, GROUP, LAST_THRESHOLD
 
 _RANK_SHARE = 0.4  # of the workspace, at most
 _PROJECTED_SHARE = 0.35  # set aside when the size of a cut is not known beforehand
 _MOST_CHUNKS = 1 << 22  # keeps candidates' numbers inside int32
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class _Ranking:
     """A batch's nodes with their priorities, good for every threshold from `floor` up."""
 
@@ -32,6 +33,14 @@ class _Ranking:
     views: DeviceArray
     priorities: DeviceArray
     ceilings: DeviceArray
+    sizes: np.ndarray | None = None  # of its cuts at the last so many of `THRESHOLDS`, once they are counted
+
+    def size_at(self, threshold: float) -> int | None:
+        """Knowing it spares a GPU's host one wait."""
+        index = int(np.searchsorted(THRESHOLDS, np.float32(min(threshold, LAST_THRESHOLD)))) - BINS
+        if self.sizes is not None and -index <= len(self.sizes) and THRESHOLDS[index] == threshold:
+            return int(self.sizes[index])
+        return None
 
     @property
     def first_group(self) -> int:
@@ -68,18 +77,20 @@ class Scheduler:
     def forget(self) -> None:
         self._last = None
 
-    def cut_sizes(self, views: Sequence[VisiblePages], floor: float) -> tuple[np.ndarray, np.ndarray]:
-        """All nodes, and merged ones, in these views' cuts at each of `THRESHOLDS`. Only right from `floor` up."""
-        changes = self._space.array("changes", (2 * self._device.workers, BINS + 1), np.int32)
+    def cut_sizes(self, views: Sequence[VisiblePages], first: int) -> tuple[np.ndarray, np.ndarray]:
+        """All nodes, and merged ones, in these views' cuts at each of `THRESHOLDS[first:]`."""
+        device = self._device
+        changes = self._space.array("changes", (2 * device.workers, BINS + 1 - first), np.int32)
         changes.fill(0)
         for pages in views:
-            for ranking in self._rankings(pages, floor):
-                self._device.launch(
-                    selection.count_by_threshold, ranking.groups, *ranking.arguments, changes, grain=512
-                )
-        totals = self._device.download(changes).reshape(-1, 2, BINS + 1).sum(axis=0, dtype=np.int32)
-        original, merged = np.cumsum(totals[:, :0:-1], axis=1)[:, ::-1]
-        return original + merged, merged
+            for ranking in self._rankings(pages, float(THRESHOLDS[first])):
+                device.launch(selection.count_by_threshold, ranking.groups, *ranking.arguments, changes, grain=512)
+        totals = device.download(changes).reshape(device.workers, 2, -1).sum(axis=0, dtype=np.int32)
+        original, merged = np.cumsum(totals[:, :0:-1], axis=1, dtype=np.int32)[:, ::-1]
+        sizes = original + merged
+        if len(views) == 1 and self._last:
+            self._last.sizes = sizes
+        return sizes, merged
 
     def count(self, pages: VisiblePages, threshold: float) -> int:
         return sum(len(cut) for _, cut, _ in self._cuts(pages, threshold, None))
@@ -135,10 +146,10 @@ class Scheduler:
         device, xp, listed = self._device, self._device.xp, 0
         for ranking in self._rankings(pages, threshold):
             ends = self._space.array("ends", ranking.groups, np.int32)
-            arguments = *ranking.arguments, float(threshold), ends
-            device.launch(selection.list_cut, ranking.groups, *arguments, xp.empty(0, np.int32), grain=1024)
+            arguments, size = (*ranking.arguments, float(threshold), ends), ranking.size_at(threshold)
+            device.launch(selection.list_cut, ranking.groups, *arguments, ends[:0], grain=1024)
             device.accumulate(ends)
-            cut = self._space.array("cut", int(ends[-1]) if len(ends) else 0, np.int32)
+            cut = self._space.array("cut", (int(ends[-1]) if len(ends) else 0) if size is None else size, np.int32)
             if len(cut):
                 device.launch(selection.list_cut, ranking.groups, *arguments, cut, grain=1024)
             if thinning:
@@ -164,23 +175,20 @@ class Scheduler:
         for (_, _, places), found in zip(batch.chunks_by_instance, acquired, strict=True):
             slots[places] = found
         priorities, ceilings = self._space.array("ranks", (2, batch.chunk_count * CHUNK), np.float32)
-        tables = map(device.upload, (slots, batch.chunk_instances, view.rows))
-        ranking = _Ranking(batch, floor, next(tables), next(tables), next(tables), priorities, ceilings)
-        pyramid = view.occlusion.pyramid if view.occlusion else device.xp.empty(0, np.float32)
+        pyramid = view.occlusion.pyramid if view.occlusion else priorities[:0]
         levels = view.occlusion.levels if view.occlusion else np.empty((0, 3), np.int32)
-        arguments = (
-            device.upload(batch.table),
-            ranking.slots,
-            self._pool.chunks,
-            ranking.views,
-            device.upload(view.crops),
-            pyramid,
-            device.upload(levels),
-            float(floor),
-            priorities,
-            ceilings,
-        )
-        _, firsts, counts = np.unique(batch.depths, return_index=True, return_counts=True)
-        for first, count in zip(firsts, counts, strict=True):
-            device.launch(rank_pages, count, first, *arguments, grain=4)
-        return ranking
+        tables = batch.table, slots, batch.chunk_instances, view.rows, view.crops, levels
+        pages, slots, chunk_views, views, crops, levels = _upload_together(device, tables)
+        arguments = pages, slots, self._pool.chunks, views, crops, pyramid, levels, float(floor), priorities, ceilings
+        first = 0
+        for count in np.bincount(batch.depths).tolist():
+            device.launch(rank_pages, count, first, *arguments, grain=1)
+            first += count
+        return _Ranking(batch, floor, slots, chunk_views, views, priorities, ceilings)
+
+
+def _upload_together(device: Device, tables: Sequence[np.ndarray]) -> list[DeviceArray]:
+    """Tables of 32-bit values, in one transfer."""
+    whole = device.upload(np.concatenate([table.ravel().view(np.int32) for table in tables]))
+    bounds = itertools.pairwise(itertools.accumulate((table.size for table in tables), initial=0))
+    return [whole[a:b].view(table.dtype).reshape(table.shape) for (a, b), table in zip(bounds, tables, strict=True)]

@@ -27,7 +27,12 @@ class Occlusion:
 
     pyramid: DeviceArray  # see `budgeted_kernels.occlusion`
     levels: np.ndarray  # (levels, 3): first texel, width, height
-    coverage: float  # the mean alpha
+    mean_alpha: DeviceArray  # one value
+
+    @cached_property
+    def coverage(self) -> float:
+        """Read only when it is needed, by when a GPU has finished it."""
+        return float(self.mean_alpha[0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,11 +97,12 @@ class View:
         camera, tree = self.camera, instance.tree
         to_camera = camera.world_to_camera @ instance.transform
         axes = to_camera[:3, :3]
-        back = np.linalg.pinv(axes)
+        left, stretches, right = np.linalg.svd(axes)
+        kept = stretches > 1e-15 * stretches[0]  # a capture may be flattened
+        back = right[kept].T / stretches[kept] @ left.T[kept]
         eye = (back @ -to_camera[:3, 3]).astype(np.float32)
         _put(row, projection.EYE, *eye, *axes.ravel(), *(axes @ eye + to_camera[:3, 3]))
         _put(row, projection.FORWARD, *back[:, 2])
-        stretches = np.linalg.svd(axes, compute_uv=False)
         dilation = ANTIALIASED_DILATION if tree.info.antialiased else DILATION
         row[projection.DILATION], row[culling.STRETCH] = dilation * self.pixel_scale**2, stretches[0]
         is_paper = tree.method == "paper"
