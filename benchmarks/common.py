@@ -4,7 +4,6 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -70,7 +69,3 @@ def heading(title: str, *columns: str) -> None:
 
 def row(*cells: object) -> None:
     print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def median(values: Sequence[float]) -> float:
-    return sorted(values)[len(values) // 2]

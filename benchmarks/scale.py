@@ -3,13 +3,14 @@
 import argparse
 import json
 import math
+import statistics
 import sys
 import time
 from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from common import COMMAND, WORK, as_ply, heading, median, row, timed
+from common import COMMAND, WORK, as_ply, heading, row, timed
 
 from budgeted_gs import Camera, FrameRequest, Instance, Renderer, Splats, Tree
 from budgeted_gs.formats import open_capture
@@ -54,7 +55,7 @@ def fly(path: str) -> dict[str, float]:
         frame = renderer.preview(FrameRequest(camera, instances, max_splats=BUDGET))
         times.append(frame.ms)
     used = (resident("VmHWM") - idle) / 1e6
-    return {"open": opening, "first": times[0], "ms": median(times), "splats": frame.splats, "mb": used}
+    return {"open": opening, "first": times[0], "ms": statistics.median_high(times), "splats": frame.splats, "mb": used}
 
 
 def main() -> None:

@@ -1,11 +1,9 @@
 """Level-of-detail rendering and budget tiers for 3D Gaussian Splatting captures."""
 
-from importlib import import_module
-from typing import Any
+from budgeted_gs.lazy import lazy_getattr
 
 __version__ = "0.1.0"
 
-# Loaded on first use, so that `--help` and Blender's light client never wait for Numba.
 _HOMES = {
     "BudgetedError": "errors",
     "Camera": "camera",
@@ -20,9 +18,4 @@ _HOMES = {
     "load_tree": "tree.cache",
 }
 __all__ = sorted(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+__getattr__ = lazy_getattr(__name__, _HOMES)

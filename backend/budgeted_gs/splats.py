@@ -7,7 +7,6 @@ from typing import Any, Protocol
 
 import numpy as np
 
-SH_DC = 0.28209479177387814
 """The constant SH basis function: a splat's plain colour is `0.5 + SH_DC * sh[:, 0]`."""
 
 Vector = tuple[float, float, float]

@@ -7,6 +7,7 @@ one long one, because a processor overlaps the rounds of a loop only as far as t
 
 from budgeted_kernels.blending import (
     Pixel,
+    attenuate,
     composite,
     falloff,
     falloff_terms,
@@ -23,6 +24,7 @@ from budgeted_kernels.language import (
     Mask,
     Real,
     Work,
+    count_ones,
     each,
     f32,
     float_bits,
@@ -51,10 +53,12 @@ PIXEL_X = BLOCKS * BLOCK_FLOATS  # then a strip for each column of blocks,
 PIXEL_Y = PIXEL_X + 8 * STRIP  # and for each row
 BLOCK_X = PIXEL_Y + 8 * STRIP  # the centres of two rows of blocks
 BLOCK_Y = BLOCK_X + STRIP  # and of all
-ALPHAS = BLOCK_Y + BLOCKS  # a strip for each visit in the queue, which one splat can take from 63 to 127
-STATE_FLOATS = ALPHAS + 2 * BLOCKS * STRIP
+ALPHAS = BLOCK_Y + BLOCKS  # a strip for each visit in the queue
+QUEUE = 3 * BLOCKS
+STATE_FLOATS = ALPHAS + QUEUE * STRIP
 
-BATCH = 16  # splats whose masks are found together
+BATCH = 16  # splats that go through the three loops together, at most
+CACHE_LINE = 64
 CHECK_EVERY = 512  # visits between looks for blocks whose rays have all ended
 LOG_BIAS = 118.91  # a float's bits over 2^23, less this, are a little over log2(255 x)
 
@@ -132,51 +136,73 @@ def store_block(state: Array, at: Int, pixel: Pixel) -> None:
     store(state, at + 4 * STRIP, pixel[4])
 
 
-def queue_splat(state: Array, projected: Array, s: Int, blocks: Int, queue: Array, queued: Int) -> Int:
-    """Notes the splat's alphas in each of its blocks, and returns the queue's new length."""
-    x, y, opacity, terms = projected[s, X], projected[s, Y], projected[s, OPACITY], falloff_terms(projected, s)
-    while blocks != 0:
-        block = trailing_zeros(blocks)
-        blocks &= blocks - 1
-        xs, ys = block_pixels(state, block)
-        store(state, ALPHAS + queued * STRIP, splat_alpha(terms, opacity, xs - x, ys - y))
-        queue[queued & INDEX_MASK] = (s << 32) | (block * BLOCK_FLOATS)
-        queued += 1
+def find_batch(state: Array, projected: Array, splats: Array, first: Int, alive: Int, masks: Array) -> Int:
+    """Notes the blocks of as many splats as the queue has room for, and returns how many those are."""
+    count, visits = 0, 0
+    while count < min(BATCH, len(splats) - first) and visits <= QUEUE - BLOCKS:
+        prefetch_splat(projected, splats, first + count)
+        blocks = touched_blocks(state, projected, splats[(first + count) & INDEX_MASK] & INDEX_MASK) & alive
+        masks[count & INDEX_MASK] = blocks
+        count, visits = count + 1, visits + count_ones(blocks)
+    return count
+
+
+def queue_batch(state: Array, projected: Array, splats: Array, masks: Array, queue: Array) -> Int:
+    """Finds the alphas of each visit to a block, and returns the count. A visit is a splat above a block's state."""
+    queued = 0
+    for k in range(len(splats)):
+        s, blocks = splats[k] & INDEX_MASK, masks[k]
+        x, y, opacity, terms = projected[s, X], projected[s, Y], projected[s, OPACITY], falloff_terms(projected, s)
+        while blocks != 0:
+            block = trailing_zeros(blocks)
+            blocks &= blocks - 1
+            xs, ys = block_pixels(state, block)
+            store(state, ALPHAS + queued * STRIP, splat_alpha(terms, opacity, xs - x, ys - y))
+            queue[queued & INDEX_MASK] = (s << 32) | (block * BLOCK_FLOATS)
+            queued += 1
     return queued
 
 
-def blend_queue(state: Array, projected: Array, queue: Array, queued: Int, stops: Mask, occlusion: Int) -> None:
-    for k in range(queued):
+def blend_queue(state: Array, projected: Array, queue: Array, stops: Mask, occlusion: Int, weighs: Mask) -> None:
+    """If it `weighs`, each visit's blending weights take the place of its alphas."""
+    for k in range(len(queue)):
         s, at = (queue[k] >> 32) & INDEX_MASK, queue[k] & INDEX_MASK
         alpha, depth = load(state, ALPHAS + k * STRIP), projected[s, DEPTH]
         if stops:
             alpha = where(depth < load(state, at + STOP), alpha, 0.0)
-        rgb = projected[s, RGB], projected[s, RGB + 1], projected[s, RGB + 2]
-        store_block(state, at, composite(load_block(state, at), alpha, rgb, depth, occlusion))
+        pixel, rgb = load_block(state, at), (projected[s, RGB], projected[s, RGB + 1], projected[s, RGB + 2])
+        store_block(state, at, composite(pixel, alpha, rgb, depth, occlusion))
+        if weighs:
+            store(state, ALPHAS + k * STRIP, attenuate(pixel[0], alpha)[0])
 
 
-def blend_tile(state: Array, projected: Array, ordered: Array, notes: Array, stops: Mask, occlusion: Int) -> None:
-    alive, queued, unchecked, queue = living_blocks(state), 0, 0, notes[BATCH:]
-    for first in range(0, len(ordered), BATCH):
-        count = min(BATCH, len(ordered) - first)
-        for k in range(count):
-            prefetch_splat(projected, ordered, first + k)
-            notes[k] = touched_blocks(state, projected, ordered[first + k] & INDEX_MASK)
-        for k in range(count):
-            queued = queue_splat(state, projected, ordered[first + k] & INDEX_MASK, notes[k] & alive, queue, queued)
-            if queued >= BLOCKS or first + k == len(ordered) - 1:
-                if stops or occlusion != 0:
-                    blend_queue(state, projected, queue, queued, stops, occlusion)
-                else:  # compiled apart, with neither test in it
-                    blend_queue(state, projected, queue, queued, False, 0)
-                queued, unchecked = 0, unchecked + queued
-                if unchecked >= CHECK_EVERY:
-                    alive, unchecked = living_blocks(state), 0
-                    if alive == 0:
-                        return
+def still_alive(state: Array, alive: Int, unchecked: Int) -> tuple[Int, Int]:
+    """The blocks to go on with, and the visits since they were last looked at."""
+    return (living_blocks(state), 0) if unchecked >= CHECK_EVERY else (alive, unchecked)
 
 
-def write_tile(state: Array, rgba: Array, depth: Array, left: Int, top: Int) -> None:
+def blend_tile(state: Array, projected: Array, splats: Array, notes: Array, stops: Mask, occlusion: Int) -> None:
+    first, alive, unchecked, queue = 0, living_blocks(state), 0, notes[BATCH:]
+    while first < len(splats) and alive != 0:
+        end = first + find_batch(state, projected, splats, first, alive, notes)
+        queued = queue_batch(state, projected, splats[first:end], notes, queue)
+        if stops or occlusion != 0:
+            blend_queue(state, projected, queue[:queued], stops, occlusion, False)
+        else:  # compiled apart, with neither test in it
+            blend_queue(state, projected, queue[:queued], False, 0, False)
+        first, (alive, unchecked) = end, still_alive(state, alive, unchecked + queued)
+
+
+def prefetch_tile(image: Array, left: Int, top: Int) -> None:
+    width, channels = image.shape[1], image.strides[1] // image.itemsize
+    for start in range(top * width + left, (top + TILE) * width, width):
+        for place in range(start * channels, (start + TILE) * channels + 1, CACHE_LINE // image.itemsize):
+            prefetch(image, place)
+
+
+def write_tile(state: Array, occlusion: Int, white: Real, rgba: Array, depth: Array, left: Int, top: Int) -> None:
+    for at in range(0, BLOCKS * BLOCK_FLOATS, BLOCK_FLOATS):
+        store_block(state, at, finished(load_block(state, at), occlusion, white))
     for row in range(min(TILE, depth.shape[0] - top)):
         for column in range(min(TILE, depth.shape[1] - left)):
             at = pixel_of(row * TILE + column)[2]
@@ -206,14 +232,10 @@ def blend_tiles(
         left, top = start_tile(state, area, tile, stop_depth)
         ordered = spares[worker(work), : starts[tile + 1] - starts[tile]]
         sort_by_depth(pairs[starts[tile] : starts[tile + 1]], ordered, notes)
-        for start in range(top * area[2] + left, (top + TILE) * area[2], area[2]):
-            for pixel in range(start, start + TILE + 1, STRIP):
-                prefetch(depth, pixel)
-                prefetch(rgba, 4 * pixel)
+        prefetch_tile(rgba, left, top)
+        prefetch_tile(depth, left, top)
         blend_tile(state, projected, ordered, notes, len(stop_depth) > 0, occlusion)
-        for at in range(0, BLOCKS * BLOCK_FLOATS, BLOCK_FLOATS):
-            store_block(state, at, finished(load_block(state, at), occlusion, white))
-        write_tile(state, rgba, depth, left, top)
+        write_tile(state, occlusion, white, rgba, depth, left, top)
 
 
 def scattered(item: Int, count: Int) -> Int:

@@ -9,7 +9,7 @@ import pytest
 from budgeted_gs import BudgetedError, Camera, Crop, FrameRequest, Instance, Splats
 from budgeted_gs.metrics import psnr
 from budgeted_gs.scene import Region
-from budgeted_gs.splats import SH_DC
+from budgeted_kernels.harmonics import SH_DC
 
 CAMERA = Camera.look_at((0.4, -3, 1), (0, 0, 0), width=150, height=100)
 AHEAD = Camera(64, 64, 64, 64, 32, 32, np.eye(4))

@@ -4,8 +4,7 @@ import numpy as np
 
 from budgeted_gs.demo.plan import PITCH, Plan
 from budgeted_gs.demo.surfaces import Points
-from budgeted_gs.splats import SH_DC
-from budgeted_kernels.harmonics import band_1, band_2, band_3
+from budgeted_kernels.harmonics import SH_DC, band_1, band_2, band_3
 
 _CELL = 0.5
 TILE = round(PITCH / _CELL)

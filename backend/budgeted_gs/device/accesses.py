@@ -65,7 +65,8 @@ def _strip_indexed(array: Any, index: Any) -> StripType | None:
 
 
 def _indices(builder: Any, index: Any) -> list[Any]:
-    return [index] if _is_strip(index) else cgutils.unpack_tuple(builder, index)
+    parts = [index] if _is_strip(index) else cgutils.unpack_tuple(builder, index)
+    return [part if _is_strip(part) else builder.sext(part, LONG) for part in parts]
 
 
 @intrinsic

@@ -8,10 +8,11 @@ import numpy as np
 from budgeted_gs.device import cpu_device
 from budgeted_gs.export.viewpoints import sphere_points
 from budgeted_gs.fit.rows import splats_of
-from budgeted_gs.splats import SH_DC, Capture, CaptureInfo, Splats
+from budgeted_gs.splats import Capture, CaptureInfo, Splats
 from budgeted_gs.tree.ordering import splat_rows
 from budgeted_kernels import harmonics
 from budgeted_kernels.fit.tiers import cap_opacities, transform_shapes
+from budgeted_kernels.harmonics import SH_DC
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,7 @@
 """A capture in pieces that fit the target memory, each with a coarse stand-in for all the others."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,8 +12,9 @@ from budgeted_gs.export.options import ExportOptions
 from budgeted_gs.export.spool import Parked, Spool
 from budgeted_gs.export.views import WeightedView
 from budgeted_gs.fit.painter import painter_for
-from budgeted_gs.fit.rows import row_width, splats_of, with_degree
+from budgeted_gs.fit.rows import row_width, with_degree
 from budgeted_gs.progress import Progress
+from budgeted_gs.splats import Splats
 from budgeted_gs.tree.factree import Tree
 from budgeted_gs.tree.ordering import in_blocks, splat_rows
 
@@ -46,16 +48,24 @@ class Regions:
         size = region_size(tree, options.memory or min(device.free_memory(), cpu_device().free_memory()) // 2)
         self.tree, self._size = tree, size
         self.sizes = np.diff([*range(0, total, size), total])
-        self._samples: list[np.ndarray] = []
         self._stand_ins: list[Parked] = []
-        for index, rows in enumerate(self):
-            progress("Reading", index / len(self))
-            self._samples.append(with_degree(rows[:: total // _SAMPLE + 1], 0).copy())
-            if len(self) > 1:
-                merger = Merger(with_degree(rows, 0), None, tree.info.antialiased, device)
-                self._stand_ins.append(spool.park(merger.take(1 + int(_SURROUNDINGS * len(rows) / len(self)))))
-                del merger
-        self.sample = splats_of(np.concatenate(self._samples))
+        samples, step, read = [], total // _SAMPLE + 1, 0
+
+        def plain_rows() -> Iterator[np.ndarray]:
+            nonlocal read
+            for splats in tree.batches():
+                progress("Reading", read / total)
+                plain = replace(splats, sh=splats.sh[:, :1])
+                samples.append(plain[np.arange(-read % step, len(splats), step)])
+                read += len(splats)
+                if len(self) > 1:
+                    yield splat_rows(plain)
+
+        for rows in in_blocks(plain_rows(), size):
+            merger = Merger(rows, None, tree.info.antialiased, device)
+            self._stand_ins.append(spool.park(merger.take(1 + int(_SURROUNDINGS * len(rows) / len(self)))))
+            del merger
+        self.sample = Splats.concatenate(samples)
 
     def __len__(self) -> int:
         return len(self.sizes)

@@ -65,6 +65,8 @@ class Workshop:
             if len(regions) > 1:
                 costs = self._reducer(index, rows).costs
                 self._costs.append(costs[np.linspace(0, len(costs) - 1, _COST_SAMPLES * bool(len(costs))).astype(int)])
+            else:
+                self._only_reducer = self._reducer(index, rows)  # while its rows are at hand
 
     def prepare(self, counts: Iterable[int], progress: Progress) -> None:
         """Asking for several drafts at once reads and merges each region once."""

@@ -42,7 +42,7 @@ class CpuBlender:
     def retrace(self, gradient: np.ndarray) -> np.ndarray:
         _, ends, splats = self._visits
         sums = self._space.array("visit sums", (len(splats), GRADIENT_SUMS), np.float32)
-        drawn = self._projected, self._area, *self._visits, self._masks, self._states, _NOTHING, self._rgba
+        drawn = self._projected, self._area, *self._visits, self._masks, *self._scratch, _NOTHING, self._rgba
         self._device.launch(cpu_tiles.retrace_tiles, len(ends), *drawn, gradient, sums, grain=4)
         return self._totals(sums)
 
@@ -52,10 +52,10 @@ class CpuBlender:
         ends, scratch = np.empty(len(starts) - 1, np.int64), tile_scratch(starts, space)
         weights = space.array("visit sums", (len(pairs), sums), np.float32) if sums else _NOTHING
         self._projected, self._area, self._rgba = projected, np.array(target.area, np.int32), target.rgba
-        self._visits, self._states = (starts, ends, pairs), scratch[-1]
+        self._visits, self._scratch = (starts, ends, pairs), scratch[1:]
         self._masks = space.array("masks", len(pairs), np.int64)
-        arguments = projected, self._area, starts, pairs, *scratch, _NOTHING, self._masks, ends, weights, target.rgba
-        self._device.launch(cpu_tiles.draw_tiles, len(ends), *arguments, grain=4)
+        arguments = projected, self._area, starts, pairs, *scratch, _NOTHING, self._masks, ends, weights
+        self._device.launch(cpu_tiles.draw_tiles, len(ends), *arguments, target.rgba, target.depth, grain=4)
         return weights
 
     def _totals(self, sums: np.ndarray) -> np.ndarray:

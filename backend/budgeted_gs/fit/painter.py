@@ -70,7 +70,7 @@ class Painter:
         device, space, width, height = self.device, self.space, camera.width, camera.height
         view, marks = device.upload(_view_row(camera, self.antialiased)), space.array("marks", len(rows), np.bool_)
         device.launch(mark_visible, len(rows), rows, view, float(width), float(height), marks, grain=16384)
-        visible = device.xp.flatnonzero(marks)
+        visible = device.xp.flatnonzero(marks).astype(np.int32)
         projected = space.array("projected", (len(visible), projection.PROJECTED_FIELDS), np.float32)
         self.projection = Projection(rows, visible, view, projected)
         device.launch(project_rows, len(visible), *self.projection)

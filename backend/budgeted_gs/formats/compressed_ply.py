@@ -18,7 +18,8 @@ from budgeted_gs.formats.ply_elements import element_reader
 from budgeted_gs.formats.ply_header import Element, PlyHeader, header_bytes
 from budgeted_gs.formats.table import columns
 from budgeted_gs.formats.writing import SplatSource, described, in_runs, spatial_order, spool_in
-from budgeted_gs.splats import SH_DC, CaptureInfo, Splats
+from budgeted_gs.splats import CaptureInfo, Splats
+from budgeted_kernels.harmonics import SH_DC
 
 _CHUNK = 256
 _SORTED_AT_ONCE = 4096 * _CHUNK

@@ -12,7 +12,8 @@ from budgeted_gs.formats.ply_elements import element_reader
 from budgeted_gs.formats.ply_header import Element, PlyHeader
 from budgeted_gs.formats.reading import reading
 from budgeted_gs.formats.table import columns
-from budgeted_gs.splats import SH_DC, CaptureInfo
+from budgeted_gs.splats import CaptureInfo
+from budgeted_kernels.harmonics import SH_DC
 
 POSITION = ("x", "y", "z")
 DC = ("f_dc_0", "f_dc_1", "f_dc_2")

@@ -8,7 +8,8 @@ import numpy as np
 from budgeted_gs.errors import FileError
 from budgeted_gs.formats.capture import FileCapture, Rows
 from budgeted_gs.formats.table import BinaryTable
-from budgeted_gs.splats import SH_DC, CaptureInfo
+from budgeted_gs.splats import CaptureInfo
+from budgeted_kernels.harmonics import SH_DC
 
 _RECORD = np.dtype([("position", "<f4", 3), ("scale", "<f4", 3), ("rgba", "u1", 4), ("wxyz", "u1", 4)])
 

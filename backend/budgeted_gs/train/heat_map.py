@@ -8,11 +8,12 @@ import numpy as np
 from budgeted_gs.fit.redundancy import theta_map
 from budgeted_gs.fit.rows import splats_of, with_degree
 from budgeted_gs.progress import Progress, silent
-from budgeted_gs.splats import SH_DC, CaptureInfo, Splats
+from budgeted_gs.splats import CaptureInfo, Splats
 from budgeted_gs.tree import cache
 from budgeted_gs.tree.build import build_tree
 from budgeted_gs.tree.factree import Tree
 from budgeted_gs.tree.ordering import splat_rows
+from budgeted_kernels.harmonics import SH_DC
 
 # For 1, 2, 4, 8 and 16 layers.
 _RAMP = np.array([(0.1, 0.25, 0.85), (0.1, 0.75, 0.8), (0.45, 0.85, 0.2), (1, 0.7, 0.1), (0.9, 0.1, 0.1)])

@@ -3,9 +3,10 @@
 import numpy as np
 
 from budgeted_gs.fit.rows import curve_keys_of, with_degree
-from budgeted_gs.splats import SH_DC, Splats
+from budgeted_gs.splats import Splats
 from budgeted_gs.train.dataset import Dataset
 from budgeted_gs.tree.ordering import splat_rows
+from budgeted_kernels.harmonics import SH_DC
 
 _OPACITY = 0.3
 _NEIGHBOURS = 6  # along the curve, to each side

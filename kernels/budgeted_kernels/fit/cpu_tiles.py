@@ -1,21 +1,29 @@
-"""The CPU's loop nests for fitting. Drawing notes the blocks that each splat visits, and the way back replays them.
+"""The CPU's loop nests for fitting whole frames.
 
-Every visit has its own row of sums, so threads share nothing and the result does not depend on their number.
+Drawing notes the blocks that each splat visits, and the way back replays them. Every visit has its own row of sums, so
+threads share nothing and the result does not depend on their number.
 """
 
-from budgeted_kernels.blending import attenuate, falloff_terms, splat_alpha
 from budgeted_kernels.cpu_bins import INDEX_MASK, sort_by_depth
 from budgeted_kernels.cpu_tiles import (
+    ALPHAS,
+    BATCH,
     BLOCK_FLOATS,
+    BLOCKS,
+    QUEUE,
     STOP,
-    TILE_PIXELS,
+    blend_queue,
     block_pixels,
+    find_batch,
     living_blocks,
-    pixel_of,
     prefetch_splat,
+    prefetch_tile,
+    queue_batch,
     scattered,
     start_tile,
-    touched_blocks,
+    still_alive,
+    store_block,
+    write_tile,
 )
 from budgeted_kernels.fit.blending import (
     COLOUR_GRADIENT,
@@ -34,43 +42,56 @@ from budgeted_kernels.language import (
     Array,
     Int,
     Work,
+    count_ones,
     each,
-    i64,
+    f32,
+    i32,
     load,
-    magnitude,
-    mask_bits,
+    minimum,
     store,
     strip_of,
     strip_sum,
     trailing_zeros,
     worker,
 )
-from budgeted_kernels.projection import OPACITY, RGB, X, Y
+from budgeted_kernels.projection import RGB, X, Y
 
-# In a block's state, these strips hold colour on the way out and the gradient on the way back.
+# On the way back, these strips of a block's state hold the gradient.
 RED, GREEN, BLUE, ALPHA = STRIP, 2 * STRIP, 3 * STRIP, 4 * STRIP
 BEHIND = STOP
 
 
-def draw_splat(state: Array, projected: Array, s: Int, blocks: Int, weights: Array, visit: Int) -> Int:
-    """Returns the mask of blocks whose last ray ended."""
-    x, y, opacity, terms = projected[s, X], projected[s, Y], projected[s, OPACITY], falloff_terms(projected, s)
-    r, g, b = projected[s, RGB], projected[s, RGB + 1], projected[s, RGB + 2]
-    ended, total, squares = 0, strip_of(0.0), strip_of(0.0)
-    while blocks != 0:
-        block = trailing_zeros(blocks)
-        blocks &= blocks - 1
-        at, (xs, ys) = block * BLOCK_FLOATS, block_pixels(state, block)
-        weight, transmittance = attenuate(load(state, at), splat_alpha(terms, opacity, xs - x, ys - y))
-        store(state, at, transmittance)
-        store(state, at + RED, load(state, at + RED) + weight * r)
-        store(state, at + GREEN, load(state, at + GREEN) + weight * g)
-        store(state, at + BLUE, load(state, at + BLUE) + weight * b)
+def sum_weights(state: Array, first: Int, end: Int, weights: Array, visit: Int) -> None:
+    total = squares = strip_of(0.0)
+    for k in range(first, end):
+        weight = load(state, ALPHAS + k * STRIP)
         total, squares = total + weight, squares + weight * weight
-        ended |= i64(mask_bits(transmittance > 0.0) == 0) << block
-    if len(weights):
-        weights[visit, WEIGHT], weights[visit, SQUARED_WEIGHT] = strip_sum(total), strip_sum(squares)
-    return ended
+    weights[visit, WEIGHT], weights[visit, SQUARED_WEIGHT] = strip_sum(total), strip_sum(squares)
+
+
+def draw_tile(
+    state: Array,
+    projected: Array,
+    ordered: Array,
+    notes: Array,
+    splats: Array,
+    masks: Array,
+    weights: Array,
+    visit: Int,
+) -> Int:
+    """Returns the end of the tile's visits."""
+    first, alive, unchecked, queue = 0, living_blocks(state), 0, notes[BATCH:]
+    while first < len(ordered) and alive != 0:
+        batch = ordered[first : first + find_batch(state, projected, ordered, first, alive, notes)]
+        queued, summed = queue_batch(state, projected, batch, notes, queue), 0
+        blend_queue(state, projected, queue[:queued], False, 0, len(weights) > 0)
+        for k in range(len(batch)):
+            splats[visit], masks[visit] = batch[k] & INDEX_MASK, notes[k]
+            if len(weights):
+                sum_weights(state, summed, summed + count_ones(notes[k]), weights, visit)
+            visit, summed = visit + (notes[k] != 0), summed + count_ones(notes[k])
+        first, (alive, unchecked) = first + len(batch), still_alive(state, alive, unchecked + queued)
+    return visit
 
 
 def draw_tiles(
@@ -87,36 +108,24 @@ def draw_tiles(
     ends: Array,
     weights: Array,
     rgba: Array,
+    depth: Array,
 ) -> None:
     """Leaves a tile's visits from `starts` to `ends`: splats in `pairs`, blocks in `masks`, and any `weights`."""
-    state = states[worker(work)]
+    state, notes = states[worker(work)], buckets[worker(work)]
     for item in each(work):
         tile = scattered(item, len(ends))
         left, top = start_tile(state, area, tile, no_stop)
-        alive, visit = living_blocks(state), starts[tile]
-        ordered = spares[worker(work), : starts[tile + 1] - visit]
-        sort_by_depth(pairs[visit : starts[tile + 1]], ordered, buckets[worker(work)])
-        for k in range(len(ordered)):
-            prefetch_splat(projected, ordered, k)
-            s = ordered[k] & INDEX_MASK
-            blocks = touched_blocks(state, projected, s) & alive
-            if blocks != 0:
-                alive &= ~draw_splat(state, projected, s, blocks, weights, visit)
-                pairs[visit], masks[visit] = s, blocks
-                visit += 1
-                if alive == 0:
-                    break
-        ends[tile] = visit
-        for place in range(TILE_PIXELS):
-            row, column, at = pixel_of(place)
-            if top + row < area[3] and left + column < area[2]:
-                for channel in range(3):
-                    rgba[top + row, left + column, channel] = state[at + RED + channel * STRIP]
-                rgba[top + row, left + column, 3] = 1.0 - magnitude(state[at])
+        ordered = spares[worker(work), : starts[tile + 1] - starts[tile]]
+        sort_by_depth(pairs[starts[tile] : starts[tile + 1]], ordered, notes)
+        prefetch_tile(rgba, left, top)
+        prefetch_tile(depth, left, top)
+        ends[tile] = draw_tile(state, projected, ordered, notes, pairs, masks, weights, starts[tile])
+        write_tile(state, 0, 1.0, rgba, depth, left, top)
 
 
-def retrace_splat(state: Array, projected: Array, s: Int, blocks: Int, sums: Array, visit: Int) -> None:
-    x, y, opacity, terms = projected[s, X], projected[s, Y], projected[s, OPACITY], falloff_terms(projected, s)
+def retrace_splat(state: Array, projected: Array, s: Int, blocks: Int, k: Int, sums: Array, visit: Int) -> None:
+    """The splat's alphas start at the queue's `k`th."""
+    x, y = projected[s, X], projected[s, Y]
     rgb = projected[s, RGB], projected[s, RGB + 1], projected[s, RGB + 2]
     red = green = blue = pushed = by_x = by_y = by_xx = by_xy = by_yy = strip_of(0.0)
     while blocks != 0:
@@ -125,7 +134,7 @@ def retrace_splat(state: Array, projected: Array, s: Int, blocks: Int, sums: Arr
         xs, ys = block_pixels(state, block)
         at, dx, dy = block * BLOCK_FLOATS, xs - x, ys - y
         g = load(state, at + RED), load(state, at + GREEN), load(state, at + BLUE), load(state, at + ALPHA)
-        alpha = splat_alpha(terms, opacity, dx, dy)
+        alpha, k = load(state, ALPHAS + k * STRIP), k + 1
         weight, push, transmittance, behind = retrace(load(state, at), load(state, at + BEHIND), g, alpha, rgb)
         store(state, at, transmittance)
         store(state, at + BEHIND, behind)
@@ -148,25 +157,37 @@ def retrace_tiles(
     ends: Array,
     splats: Array,
     masks: Array,
+    buckets: Array,
     states: Array,
     no_stop: Array,
     rgba: Array,
     gradient: Array,
     sums: Array,
 ) -> None:
-    state = states[worker(work)]
+    state, notes = states[worker(work)], buckets[worker(work)]
     for item in each(work):
         tile = scattered(item, len(ends))
         left, top = start_tile(state, area, tile, no_stop)
-        for place in range(TILE_PIXELS):
-            row, column, at = pixel_of(place)
-            if top + row < area[3] and left + column < area[2]:
-                g = pixel_at(gradient, top + row, left + column)
-                state[at + RED], state[at + GREEN], state[at + BLUE], state[at + ALPHA] = g
-                state[at + BEHIND] = along(g, pixel_at(rgba, top + row, left + column))
-        for visit in range(starts[tile], ends[tile]):
-            prefetch_splat(projected, splats, visit)
-            retrace_splat(state, projected, splats[visit], masks[visit], sums, visit)
+        prefetch_tile(gradient, left, top)
+        prefetch_tile(rgba, left, top)
+        for block in range(BLOCKS):
+            xs, ys = block_pixels(state, block)
+            row, column = i32(minimum(ys, f32(area[3] - 1))), i32(minimum(xs, f32(area[2] - 1)))
+            g, at = pixel_at(gradient, row, column), block * BLOCK_FLOATS
+            store_block(state, at, (load(state, at), g[0], g[1], g[2], g[3]))
+            store(state, at + BEHIND, along(g, pixel_at(rgba, row, column)))
+        first = starts[tile]
+        while first < ends[tile]:
+            end, queued = first, 0
+            while end < ends[tile] and queued + count_ones(masks[end]) <= QUEUE:
+                prefetch_splat(projected, splats, end)
+                end, queued = end + 1, queued + count_ones(masks[end])
+            queue_batch(state, projected, splats[first:end], masks[first:end], notes)
+            queued = 0
+            for visit in range(first, end):
+                retrace_splat(state, projected, splats[visit], masks[visit], queued, sums, visit)
+                queued += count_ones(masks[visit])
+            first = end
 
 
 def total_visits(

@@ -7,7 +7,22 @@ splat's own axes. The direction from which SH is read counts as fixed.
 
 from budgeted_kernels.fit.blending import COLOUR_GRADIENT, PUSH, PUSH_X, PUSH_XX, is_touched
 from budgeted_kernels.fit.shading import shade, store_sh_gradient
-from budgeted_kernels.language import Array, Int, Real, Work, dot, each, magnitude, maximum, sqrt
+from budgeted_kernels.language import (
+    Array,
+    Int,
+    Real,
+    Work,
+    dot,
+    each,
+    each_strip,
+    i32,
+    items_from,
+    magnitude,
+    mask_bits,
+    maximum,
+    sqrt,
+    strip_width,
+)
 from budgeted_kernels.moments import SPLAT_OPACITY, SPLAT_SCALES, SPLAT_WXYZ, Flat, Vector
 from budgeted_kernels.packing import Quaternion
 from budgeted_kernels.projection import (
@@ -57,17 +72,22 @@ def is_within(frame: Vector, slope: Real, radius: Real) -> Int:
 
 def mark_visible(work: Work, rows: Array, view: Array, width: Real, height: Real, visible: Array) -> None:
     across, down = frame_slopes(view, 0, width), frame_slopes(view, 1, height)
-    for i in each(work):
+    count = i32(rows.shape[0])
+    for first in each_strip(work):
+        i = items_from(first, count)
         x, y, z = to_camera(view, 0, rows[i, 0], rows[i, 1], rows[i, 2])
         sx, sy, sz = scales_of(rows, i)
         shrink = foreshortening(view, 0, z)
         radius = REACH * maximum(sx, maximum(sy, sz)) * shrink
-        is_ahead = z > view[0, NEAR] and z < view[0, FAR]
-        visible[i] = is_ahead and is_within(across, x * shrink, radius) and is_within(down, y * shrink, radius)
+        is_ahead = (z > view[0, NEAR]) & (z < view[0, FAR])
+        bits = mask_bits(is_ahead & is_within(across, x * shrink, radius) & is_within(down, y * shrink, radius))
+        for place in range(min(strip_width(), count - first)):
+            visible[first + place] = ((bits >> place) & 1) != 0
 
 
 def project_rows(work: Work, rows: Array, visible: Array, view: Array, projected: Array) -> None:
-    for k in each(work):
+    for first in each_strip(work):
+        k = items_from(first, i32(visible.shape[0]))
         i = visible[k]
         x, y, z = to_camera(view, 0, rows[i, 0], rows[i, 1], rows[i, 2])
         shrink = foreshortening(view, 0, z)

@@ -10,7 +10,7 @@ from budgeted_gs.formats import cameras, open_capture
 from budgeted_gs.placement.upright import body_bounds, guess_up, within
 from budgeted_gs.progress import Progress
 from budgeted_gs.service.previews import plain_camera
-from budgeted_gs.splats import SH_DC
+from budgeted_kernels.harmonics import SH_DC
 
 _SKETCH_POINTS = 150_000
 

@@ -14,7 +14,8 @@ from budgeted_gs.render.renderer import Renderer
 from budgeted_gs.scene import Frame, FrameRequest, Instance, Region
 from budgeted_gs.service.operations.cpu_pixels import pack_for_upload, shrink, to_scene_linear
 from budgeted_gs.service.operations.stage import Stage
-from budgeted_gs.splats import SH_DC, Splats
+from budgeted_gs.splats import Splats
+from budgeted_kernels.harmonics import SH_DC
 
 Plain = dict[str, Any]
 
