@@ -1,4 +1,4 @@
-"""The half of `blender_speed.py` that runs inside Blender: `viewport` in a window, `animation` in the background."""
+"""The half of `blender_speed.py` that runs inside Blender: `viewport` in a window, the rest in the background."""
 
 import json
 import os
@@ -94,5 +94,15 @@ def animation() -> None:
     _FIGURES.write_text(json.dumps(frames))
 
 
+def export(preset: str) -> None:
+    ops.import_capture(filepath=os.environ["CAPTURE"])
+    started = time.perf_counter()
+    ops.export_tiers(directory=str(_FIGURES.with_name("tiers")), budgets="10%", quality=preset, write_report=False)
+    _FIGURES.write_text(json.dumps(time.perf_counter() - started))
+
+
 if __name__ == "__main__":
-    animation()
+    if "PRESET" in os.environ:
+        export(os.environ["PRESET"])
+    else:
+        animation()

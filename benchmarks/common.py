@@ -1,11 +1,15 @@
 """What the benchmarks share: their inputs, whole-process timing, and tables."""
 
+import math
 import os
-import subprocess
 import sys
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from subprocess import PIPE, TimeoutExpired
+
+import psutil
 
 from budgeted_gs import Camera
 from budgeted_gs.formats import open_capture
@@ -23,6 +27,12 @@ class Run:
     cpu_seconds: float
     peak_mb: float
     output: str
+
+
+class RunError(Exception):
+    def __init__(self, command: list[str], cause: str) -> None:
+        super().__init__(f"{' '.join(command)} {cause}")
+        self.cause = " ".join(cause.split())[:200]
 
 
 def data(name: str) -> Path:
@@ -44,18 +54,28 @@ def as_ply(name: str, capture: Capture | None = None) -> Path:
     return path
 
 
-def timed(*command: object) -> Run:
+def timed(*command: object, most_seconds: float = math.inf) -> Run:
     """A whole process, by the system's own accounting. A small process starts it, since a child's peak memory starts
     from its parent's."""
     starter = (
         "import os, subprocess, sys; usage = os.wait4((child := subprocess.Popen(sys.argv[1:])).pid, 0);"
         "print(f'\\n{usage[2].ru_utime + usage[2].ru_stime} {usage[2].ru_maxrss}'); sys.exit(bool(usage[1]))"
     )
-    started = time.perf_counter()
-    result = subprocess.run([sys.executable, "-ISc", starter, *map(str, command)], capture_output=True, text=True)
-    if result.returncode:
-        sys.exit(f"{' '.join(map(str, command))} failed:\n{result.stderr[-2000:]}")
-    output, _, usage = result.stdout.rstrip().rpartition("\n")
+    words, started = [*map(str, command)], time.perf_counter()
+    with psutil.Popen([sys.executable, "-ISc", starter, *words], stdout=PIPE, stderr=PIPE, text=True) as process:
+        while True:
+            with suppress(TimeoutExpired):
+                printed, errors = process.communicate(timeout=0.25)
+                break
+            is_late, memory = time.perf_counter() - started > most_seconds, psutil.virtual_memory()
+            if is_late or memory.percent > 90:
+                for child in process.children(recursive=True):
+                    child.kill()
+                late, full = f"stopped after {most_seconds:.0f} s", f"stopped at {memory.used / 1e9:.0f} GB of memory"
+                raise RunError(words, late if is_late else full)
+    if process.returncode:
+        raise RunError(words, f"failed: {errors.strip()[-2000:]}")
+    output, _, usage = printed.rstrip().rpartition("\n")
     cpu_seconds, peak = map(float, usage.split())
     peak_bytes = peak if sys.platform == "darwin" else peak * 1024
     return Run(time.perf_counter() - started, cpu_seconds, peak_bytes / 1e6, output)
