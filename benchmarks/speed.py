@@ -19,10 +19,10 @@ from peer import Peer
 from python_steps import BUDGET
 
 from budgeted_gs import Camera, Renderer
+from budgeted_gs.compiling import compile_kernels
 from budgeted_gs.demo.city import City
 from budgeted_gs.export.choices import PRESETS
 from budgeted_gs.formats.cameras import write_cameras
-from budgeted_gs.render.selftest import warm_up
 
 SIZES = {"100k": 100_000, "4M": 4_000_000, "40M": 40_000_000}
 SCENES = ["aerial", *(f"{size}-sh{degree}" for size in SIZES for degree in (0, 3))]
@@ -198,7 +198,7 @@ def main() -> None:
     options = parser.parse_args()
     peer = Peer(options.peer, options.peer_seconds) if options.peer else None
     steps = [step for name in options.only for through, step in FEATURES[name].items() if through in options.through]
-    warm_up()
+    compile_kernels()
     heading(f"1280x720 on {Renderer().device_name}", "scene", "work", "through", "time", "peak memory", "beside")
     failures = []
     for name in options.scenes:

@@ -19,12 +19,13 @@ def run(arguments: argparse.Namespace, progress: Progress) -> Outcome:
     import numba
     import psutil
 
+    from budgeted_gs.compiling import compile_kernels
     from budgeted_gs.render.renderer import Renderer
-    from budgeted_gs.render.selftest import self_test, warm_up
+    from budgeted_gs.render.selftest import self_test
     from budgeted_gs.tree.cache import cache_dir
     from budgeted_gs.tree.factree import SUFFIX
 
-    warm_up(span(progress, 0, 0.7))
+    compile_kernels(span(progress, 0, 0.7))
     statuses, renderer = self_test(span(progress, 0.7, 1)), Renderer()
     cache_bytes = sum(file.stat().st_size for file in cache_dir().glob(f"*{SUFFIX}"))
     threads, free = numba.get_num_threads(), psutil.virtual_memory().available

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from budgeted_gs import compiling
 from budgeted_gs.camera import Camera
 from budgeted_gs.placement.cpu_mesh_depth import mesh_depth
 from budgeted_gs.progress import Progress, span
@@ -14,8 +15,8 @@ from budgeted_gs.service.operations.cpu_pixels import pack_for_upload, to_scene_
 
 
 def compile_kernels(progress: Progress) -> None:
-    """Fills the disk cache, so that no viewport or render waits for a compiler."""
-    selftest.warm_up(span(progress, 0.0, 0.9))
+    """Fills the disk cache, so that nothing that Blender asks for waits for a compiler."""
+    compiling.compile_kernels(span(progress, 0.0, 0.9))
     progress("Compiling kernels", 0.9)
     pack_for_upload(np.zeros((2, 2, 4), np.uint8))
     to_scene_linear(np.zeros((2, 2, 4), np.float32))
