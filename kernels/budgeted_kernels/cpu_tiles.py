@@ -186,9 +186,12 @@ def blend_tile(state: Array, projected: Array, splats: Array, notes: Array, stop
     while first < len(splats) and alive != 0:
         end = first + find_batch(state, projected, splats, first, alive, notes)
         queued = queue_batch(state, projected, splats[first:end], notes, queue)
-        if stops or occlusion != 0:
-            blend_queue(state, projected, queue[:queued], stops, occlusion, False)
-        else:  # compiled apart, with neither test in it
+        # Compiled apart: a loop that might do either would round its colours differently, and be slower.
+        if occlusion != 0:
+            blend_queue(state, projected, queue[:queued], stops, 1, False)
+        elif stops:
+            blend_queue(state, projected, queue[:queued], True, 0, False)
+        else:
             blend_queue(state, projected, queue[:queued], False, 0, False)
         first, (alive, unchecked) = end, still_alive(state, alive, unchecked + queued)
 
