@@ -24,7 +24,9 @@ from budgeted_kernels.language import (
     mask_bits,
     maximum,
     minimum,
+    new_row,
     prefetch,
+    put_row,
     sqrt,
     strip_width,
     trailing_zeros,
@@ -204,9 +206,11 @@ def project_cut(
             x, y, covariance, opacity, z = project_node(chunks, slot, lane, views, v, stride)
             opacity = faded(opacity, blend_weight(priorities[node], ceilings[node], views[v, BLEND_START], threshold))
             covariance, opacity = through_lens(views, v, covariance, opacity, z)
-            if mask_bits(store_shape(projected, i, x, y, covariance, opacity, z)) != 0:
+            row = new_row(projected, PROJECTED_FIELDS)
+            if mask_bits(store_shape(row, i, x, y, covariance, opacity, z)) != 0:
                 rgb = node_colour(chunks, slot, lane, views, v)
                 if colour_by_level != 0:
                     rgb = level_colour(low(word_at(chunks, slot, SIZE_REACH, lane)), rgb)
-                projected[i, RGB], projected[i, RGB + 1], projected[i, RGB + 2] = rgb
+                row[i, RGB], row[i, RGB + 1], row[i, RGB + 2] = rgb
+            put_row(projected, i, row)
             start = stop

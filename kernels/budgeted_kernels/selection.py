@@ -13,6 +13,7 @@ from budgeted_kernels.language import (
     count_ones,
     each,
     float_bits,
+    held_run,
     i32,
     load,
     mask_bits,
@@ -40,9 +41,9 @@ GROUP = 32  # candidates that one thread lists
 
 
 def drawn_in_group(priorities: Array, ceilings: Array, start: Int, blend_start: Real, threshold: Real) -> Int:
-    bits = 0
+    bits, own, parents = 0, held_run(priorities, start, GROUP), held_run(ceilings, start, GROUP)
     for k in range(0, GROUP, strip_width()):
-        drawn = (load(ceilings, start + k) > threshold) & (load(priorities, start + k) * blend_start <= threshold)
+        drawn = (load(parents, start + k) > threshold) & (load(own, start + k) * blend_start <= threshold)
         bits |= mask_bits(drawn) << k
     return bits
 

@@ -1,13 +1,12 @@
 """A coarse pass of a view, which tells the scheduler what is hidden."""
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 
-from budgeted_gs.device.base import DeviceArray
+from budgeted_gs.device.base import Device, DeviceArray
 from budgeted_gs.device.workspace import Workspace
 from budgeted_gs.render.rasterizer import Rasterizer, Target
 from budgeted_gs.scene import Region
@@ -35,7 +34,7 @@ def find_occlusion(
     depth = space.array("occlusion depth", (height, width), np.float32)
     rasterizer.draw(projected, Target(Region(0, 0, width, height), rgba, depth, occlusion=True), space)
 
-    levels, on_device, weights = _pyramid_tables(device.upload, width, height)
+    levels, on_device, weights = _pyramid_tables(device, width, height)
     pyramid = device.xp.empty((levels[-1, 0] + 1) * occlusion.QUAD + 1, np.float32)
     device.launch(occlusion.start_pyramid, 4 * depth.size, rgba, depth, on_device, pyramid, grain=8192)
     device.launch(occlusion.shrink_pyramid, 4 * levels[1, 1] * levels[1, 2], on_device, pyramid, grain=8192)
@@ -44,13 +43,12 @@ def find_occlusion(
 
 
 @lru_cache(maxsize=8)
-def _pyramid_tables(
-    upload: Callable[[np.ndarray], DeviceArray], width: int, height: int
-) -> tuple[np.ndarray, DeviceArray, DeviceArray]:
+def _pyramid_tables(device: Device, width: int, height: int) -> tuple[np.ndarray, DeviceArray, DeviceArray]:
     """The levels, on the host and on the device, and the lookup's weights."""
     levels = [(occlusion.FIRST_TEXEL, width, height)]
     while len(levels) < 2 or width * height > 1:
         first, width, height = levels[-1][0] + width * height, (width + 1) // 2, (height + 1) // 2
         levels.append((first, width, height))
     table = np.array(levels, np.int32)
-    return table, upload(table), upload(np.array(occlusion.LOOKUP_WEIGHTS, np.float32))
+    device.trim()  # or these few bytes, which are kept, could hold on to a large idle block of CuPy's
+    return table, device.upload(table), device.upload(np.array(occlusion.LOOKUP_WEIGHTS, np.float32))
