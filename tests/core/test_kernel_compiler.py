@@ -45,6 +45,7 @@ def test_the_blend_loop_is_vectorised_and_single_precision(renderer, cloud_tree)
     fresh.compile(signature)
     assembly = fresh.inspect_asm(signature)
     assert len(re.findall(r"(?:mul|fn?madd\d+)ps\s", assembly)) >= 15
+    assert "maskmov" not in assembly
     assert not re.search(r"(?:mul|add|sub|div)[sp]d\s+.*%[xyz]mm", re.sub(r"vp\w+", "", assembly))
 
 

@@ -81,7 +81,11 @@ def _load(typing: Any, array: Any, index: Any) -> Any:
 def _store(typing: Any, array: Any, index: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         address = _Array(context, builder, signature, values).strip_address(FLOAT, values[1])
-        builder.store(widen(builder, values[2]), address, align=4)
+        strip = widen(builder, values[2])
+        # Unfenced, LLVM stores a choice of new and old values under a mask, which is very slow on AMD's AVX2.
+        kind = ir.FunctionType(strip.type, [strip.type])
+        fence = cgutils.get_or_insert_function(builder.module, kind, f"llvm.arithmetic.fence.v{STRIP}f32")
+        builder.store(builder.call(fence, [strip]), address, align=4)
 
     return (types.void(array, types.intp, value), emit) if FLOATS.accepts(value) else None
 
