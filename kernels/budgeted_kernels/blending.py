@@ -121,18 +121,25 @@ def tile_rows(projected: Array, s: Int, area: Array, shift: Int) -> tuple[Int, I
     return first, end
 
 
+def slant_of(projected: Array, s: Int) -> tuple[Real, Real]:
+    """Strip-wise. With radii of 1, the ellipse's edge at height h is lean * h ± spread * sqrt(1 - h²)."""
+    lean = clamp(-projected[s, CONIC + 1] / sqrt(projected[s, CONIC] * projected[s, CONIC + 2]), -1.0, 1.0)
+    return lean, sqrt(1.000001 - lean * lean)
+
+
+def span_between(slant: tuple[Real, Real], top: Real, bottom: Real) -> tuple[Real, Real]:
+    """Strip-wise. How far that ellipse reaches to the left and right between two heights."""
+    lean, spread = slant
+    a, b = clamp(-lean, top, bottom), clamp(lean, top, bottom)
+    left = lean * a - spread * sqrt(maximum(1.000001 - a * a, 0.0))
+    return left, lean * b + spread * sqrt(maximum(1.000001 - b * b, 0.0))
+
+
 def tile_columns(projected: Array, s: Int, area: Array, shift: Int, row: Int) -> tuple[Int, Int]:
     """The tiles of one row that the splat's ellipse really touches."""
     radius_x, radius_y = projected[s, RADIUS_X], projected[s, RADIUS_Y]
-    left, right = -radius_x, radius_x
+    left, right = -1.0, 1.0
     if radius_x * 4.0 > f32(1 << shift):  # smaller splats seldom miss a tile of their box
-        # On the unit disc, the ellipse's edge at height h is lean * h ± spread * sqrt(1 - h²).
-        lean = clamp(-projected[s, CONIC + 1] / sqrt(projected[s, CONIC] * projected[s, CONIC + 2]), -1.0, 1.0)
-        spread = sqrt(1.000001 - lean * lean)
         top = (f32(area[1] + (row << shift)) + 0.5 - projected[s, Y]) / radius_y
-        bottom = top + f32((1 << shift) - 1) / radius_y
-        h = clamp(lean, top, bottom)
-        right = radius_x * (lean * h + spread * sqrt(maximum(1.000001 - h * h, 0.0)))
-        h = clamp(-lean, top, bottom)
-        left = radius_x * (lean * h - spread * sqrt(maximum(1.000001 - h * h, 0.0)))
-    return cell_range(projected[s, X] + left, projected[s, X] + right, area[0], area[2], shift)
+        left, right = span_between(slant_of(projected, s), top, top + f32((1 << shift) - 1) / radius_y)
+    return cell_range(projected[s, X] + radius_x * left, projected[s, X] + radius_x * right, area[0], area[2], shift)

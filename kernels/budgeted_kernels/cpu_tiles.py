@@ -8,10 +8,12 @@ one long one, because a processor overlaps the rounds of a loop only as far as t
 from budgeted_kernels.blending import (
     Pixel,
     attenuate,
+    cell_range,
     composite,
-    falloff,
     falloff_terms,
     finished,
+    slant_of,
+    span_between,
     splat_alpha,
     write_pixel,
 )
@@ -24,16 +26,17 @@ from budgeted_kernels.language import (
     Mask,
     Real,
     Work,
-    count_ones,
+    bits_float,
     each,
     f32,
     float_bits,
+    i32,
     i64,
     load,
-    magnitude,
     mask_bits,
+    pick,
     prefetch,
-    sqrt,
+    spread_out,
     store,
     strip_from,
     trailing_zeros,
@@ -51,16 +54,13 @@ STOP = 5 * STRIP
 BLOCK_FLOATS = 6 * STRIP
 PIXEL_X = BLOCKS * BLOCK_FLOATS  # then a strip for each column of blocks,
 PIXEL_Y = PIXEL_X + 8 * STRIP  # and for each row
-BLOCK_X = PIXEL_Y + 8 * STRIP  # the centres of two rows of blocks
-BLOCK_Y = BLOCK_X + STRIP  # and of all
-ALPHAS = BLOCK_Y + BLOCKS  # a strip for each visit in the queue
-QUEUE = 3 * BLOCKS
-STATE_FLOATS = ALPHAS + QUEUE * STRIP
+ROWS = PIXEL_Y + 8 * STRIP  # a batch's numbers, and then its masks: a strip for each row of blocks
+ALPHAS = ROWS + 8 * STRIP  # a strip for each visit in the queue
+BATCH = STRIP  # splats that go through the three loops together
+STATE_FLOATS = ALPHAS + BATCH * BLOCKS * STRIP
 
-BATCH = 16  # splats that go through the three loops together, at most
 CACHE_LINE = 64
 CHECK_EVERY = 512  # visits between looks for blocks whose rays have all ended
-LOG_BIAS = 118.91  # a float's bits over 2^23, less this, are a little over log2(255 x)
 
 
 def pixel_of(place: Int) -> tuple[Int, Int, Int]:
@@ -76,9 +76,6 @@ def start_tile(state: Array, area: Array, tile: Int, stop_depth: Array) -> tuple
     for k in range(8):
         store(state, PIXEL_X + k * STRIP, f32((lanes & 3) + (x + 4 * k)) + 0.5)
         store(state, PIXEL_Y + k * STRIP, f32((lanes >> 2) + (y + 4 * k)) + 0.5)
-    store(state, BLOCK_X, f32(((lanes & 7) << 2) + (x + 2)))
-    for k in range(0, BLOCKS, STRIP):
-        store(state, BLOCK_Y + k, f32((((lanes + k) >> 3) << 2) + (y + 2)))
     for block in range(BLOCKS):
         at, (xs, ys) = block * BLOCK_FLOATS, block_pixels(state, block)
         inside = (xs < f32(area[0] + area[2])) & (ys < f32(area[1] + area[3]))
@@ -109,18 +106,24 @@ def prefetch_splat(projected: Array, splats: Array, k: Int) -> None:
     prefetch(projected, start + PROJECTED_FIELDS - 1)
 
 
-def touched_blocks(state: Array, projected: Array, s: Int) -> Int:
-    """In the splat's own metric, a block is out if its centre is further than the splat's radius plus its own."""
-    terms = falloff_terms(projected, s)
-    halvings = f32(float_bits(projected[s, OPACITY])) * (1.0 / 8388608.0) - LOG_BIAS
-    reach = 1.5 * sqrt(magnitude(terms[1]) - terms[0] - terms[2]) + sqrt(halvings)
-    dx = load(state, BLOCK_X) - projected[s, X]
-    least = where(magnitude(dx) <= projected[s, RADIUS_X] + 1.5, -reach * reach, INFINITY)
-    blocks = 0
-    for k in range(0, BLOCKS, STRIP):
-        dy = load(state, BLOCK_Y + k) - projected[s, Y]
-        blocks |= mask_bits((falloff(terms, dx, dy) >= least) & (magnitude(dy) <= projected[s, RADIUS_Y] + 1.5)) << k
-    return blocks
+def touched_blocks(state: Array, projected: Array, s: Int) -> tuple[Int, Int]:
+    """For a strip of splats, the upper and the lower half of each one's mask."""
+    x, radius_x, slant = projected[s, X] - (state[PIXEL_X] - 0.5), projected[s, RADIUS_X], slant_of(projected, s)
+    above, unit = state[PIXEL_Y] - projected[s, Y], 1.0 / projected[s, RADIUS_Y]
+    for row in range(8):
+        top, bottom = (above + f32(4 * row)) * unit, (above + f32(4 * row + 3)) * unit
+        left, right = span_between(slant, top, bottom)
+        first, end = cell_range(x + radius_x * left, x + radius_x * right, 0, TILE, 2)
+        blocks = where((top <= 1.0) & (bottom >= -1.0), (1 << end) - (1 << first), 0)
+        store(state, ROWS + row * STRIP, bits_float(blocks))
+    return four_rows(state, ROWS), four_rows(state, ROWS + 4 * STRIP)
+
+
+def four_rows(state: Array, at: Int) -> Int:
+    bits = float_bits(load(state, at))
+    for row in range(1, 4):
+        bits += float_bits(load(state, at + row * STRIP)) << (8 * row)
+    return bits
 
 
 def load_block(state: Array, at: Int) -> Pixel:
@@ -137,13 +140,15 @@ def store_block(state: Array, at: Int, pixel: Pixel) -> None:
 
 
 def find_batch(state: Array, projected: Array, splats: Array, first: Int, alive: Int, masks: Array) -> Int:
-    """Notes the blocks of as many splats as the queue has room for, and returns how many those are."""
-    count, visits = 0, 0
-    while count < min(BATCH, len(splats) - first) and visits <= QUEUE - BLOCKS:
-        prefetch_splat(projected, splats, first + count)
-        blocks = touched_blocks(state, projected, splats[(first + count) & INDEX_MASK] & INDEX_MASK) & alive
-        masks[count & INDEX_MASK] = blocks
-        count, visits = count + 1, visits + count_ones(blocks)
+    """Notes the blocks of the next `BATCH` splats, or of all that are left, and returns how many those are."""
+    count = min(BATCH, len(splats) - first)
+    for k in range(BATCH):
+        prefetch_splat(projected, splats, first + k)
+        state[ROWS + k] = bits_float(i32(splats[(first + min(k, count - 1)) & INDEX_MASK]))
+    upper, lower = touched_blocks(state, projected, float_bits(load(state, ROWS)))
+    uppers, lowers = spread_out(upper), spread_out(lower)
+    for k in range(BATCH):
+        masks[k] = ((i64(pick(lowers, k)) << 32) | (pick(uppers, k) & INDEX_MASK)) & alive
     return count
 
 

@@ -10,7 +10,6 @@ from budgeted_kernels.cpu_tiles import (
     BATCH,
     BLOCK_FLOATS,
     BLOCKS,
-    QUEUE,
     STOP,
     blend_queue,
     block_pixels,
@@ -176,18 +175,14 @@ def retrace_tiles(
             g, at = pixel_at(gradient, row, column), block * BLOCK_FLOATS
             store_block(state, at, (load(state, at), g[0], g[1], g[2], g[3]))
             store(state, at + BEHIND, along(g, pixel_at(rgba, row, column)))
-        first = starts[tile]
-        while first < ends[tile]:
-            end, queued = first, 0
-            while end < ends[tile] and queued + count_ones(masks[end]) <= QUEUE:
-                prefetch_splat(projected, splats, end)
-                end, queued = end + 1, queued + count_ones(masks[end])
+        for first in range(starts[tile], ends[tile], BATCH):
+            end = min(first + BATCH, ends[tile])
             queue_batch(state, projected, splats[first:end], masks[first:end], notes)
             queued = 0
             for visit in range(first, end):
+                prefetch_splat(projected, splats, visit)
                 retrace_splat(state, projected, splats[visit], masks[visit], queued, sums, visit)
                 queued += count_ones(masks[visit])
-            first = end
 
 
 def total_visits(
