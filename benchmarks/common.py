@@ -61,12 +61,14 @@ def timed(*command: object, most_seconds: float = math.inf) -> Run:
         "import os, subprocess, sys; usage = os.wait4((child := subprocess.Popen(sys.argv[1:])).pid, 0);"
         "print(f'\\n{usage[2].ru_utime + usage[2].ru_stime} {usage[2].ru_maxrss}'); sys.exit(bool(usage[1]))"
     )
-    words, started = [*map(str, command)], time.perf_counter()
+    words, started, sampled_bytes = [*map(str, command)], time.perf_counter(), 0
     with psutil.Popen([sys.executable, "-ISc", starter, *words], stdout=PIPE, stderr=PIPE, text=True) as process:
         while True:
             with suppress(TimeoutExpired):
                 printed, errors = process.communicate(timeout=0.25)
                 break
+            with suppress(psutil.NoSuchProcess):  # the accounting misses a worker that outlives its Blender
+                sampled_bytes = max([sampled_bytes, *(one.memory_info().rss for one in process.children(True))])
             is_late, memory = time.perf_counter() - started > most_seconds, psutil.virtual_memory()
             if is_late or memory.percent > 90:
                 for child in process.children(recursive=True):
@@ -77,7 +79,7 @@ def timed(*command: object, most_seconds: float = math.inf) -> Run:
         raise RunError(words, f"failed: {errors.strip()[-2000:]}")
     output, _, usage = printed.rstrip().rpartition("\n")
     cpu_seconds, peak = map(float, usage.split())
-    peak_bytes = peak if sys.platform == "darwin" else peak * 1024
+    peak_bytes = max(sampled_bytes, peak if sys.platform == "darwin" else peak * 1024)
     return Run(time.perf_counter() - started, cpu_seconds, peak_bytes / 1e6, output)
 
 
