@@ -4,6 +4,7 @@ Lenses come from Blender's own projection matrices, so shift, sensor fit and the
 """
 
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import bpy
@@ -12,6 +13,8 @@ import numpy as np
 from budgeted_gs.camera import Camera
 from budgeted_gs.errors import BudgetedError
 
+Rows = tuple[tuple[float, ...], ...]
+
 FLIP_Y_AND_Z = np.diag([1.0, -1.0, -1.0, 1.0])  # between Blender's camera axes and OpenCV's
 
 
@@ -19,8 +22,14 @@ def of_viewport(context: bpy.types.Context) -> Camera:
     region, view, space = context.region, context.region_data, context.space_data
     lens = viewed_camera(context)
     clip = (lens.data.clip_start, lens.data.clip_end) if lens else (space.clip_start, space.clip_end)
-    pose = np.linalg.inv(np.array(view.view_matrix, np.float64))
-    return _from_projection(np.array(view.window_matrix, np.float64), pose, region.width, region.height, clip)
+    matrices = tuple(map(tuple, view.window_matrix)), tuple(map(tuple, view.view_matrix))
+    return _of_view(*matrices, region.width, region.height, clip)
+
+
+@lru_cache(maxsize=8)  # a view at rest needs its redraw's time to upload the sharp picture
+def _of_view(projection: Rows, view: Rows, width: int, height: int, clip: tuple[float, float]) -> Camera:
+    pose = np.linalg.inv(np.array(view, np.float64))
+    return _from_projection(np.array(projection, np.float64), pose, width, height, clip)
 
 
 def viewed_camera(context: bpy.types.Context) -> bpy.types.Object | None:

@@ -1,6 +1,6 @@
 """What the rest of the backend may ask of a device."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
@@ -10,7 +10,7 @@ DeviceArray = Any  # a NumPy or CuPy array
 Kernel = Callable[..., None]
 
 
-class Device(Protocol):
+class Device(Hashable, Protocol):
     name: str
     is_gpu: bool
     workers: int  # rows that a table needs for `language.worker`

@@ -8,7 +8,7 @@ import math
 import threading
 import time
 from collections.abc import Callable, Hashable
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,7 @@ _SPLATS_PER_PIXEL = 0.6  # while moving; about where splats and pixels cost the 
 
 
 def plain_camera(camera: Camera) -> dict[str, Any]:
-    return {**asdict(camera), "camera_to_world": camera.camera_to_world.tolist()}
+    return {**vars(camera), "camera_to_world": camera.camera_to_world.tolist()}
 
 
 @dataclass(frozen=True)
