@@ -65,7 +65,7 @@ def timed(*command: object, most_seconds: float = math.inf) -> Run:
     with psutil.Popen([sys.executable, "-ISc", starter, *words], stdout=PIPE, stderr=PIPE, text=True) as process:
         while True:
             with suppress(TimeoutExpired):
-                printed, errors = process.communicate(timeout=0.25)
+                printed, errors = process.communicate(timeout=1)  # each look takes a moment from what is timed
                 break
             with suppress(psutil.NoSuchProcess):  # the accounting misses a worker that outlives its Blender
                 sampled_bytes = max([sampled_bytes, *(one.memory_info().rss for one in process.children(True))])
