@@ -7,7 +7,6 @@ from budgeted_kernels.language import (
     Real,
     as_element,
     clamp,
-    exp2,
     f32,
     float_bits,
     floor,
@@ -16,6 +15,7 @@ from budgeted_kernels.language import (
     maximum,
     minimum,
     sqrt,
+    times_exp2,
     where,
 )
 from budgeted_kernels.projection import ALPHA_MIN, CONIC, DEPTH, RADIUS_X, RADIUS_Y, X, Y
@@ -48,7 +48,7 @@ def falloff(terms: tuple[Real, Real, Real], dx: Real, dy: Real) -> Real:
 
 
 def splat_alpha(terms: tuple[Real, Real, Real], opacity: Real, dx: Real, dy: Real) -> Real:
-    alpha = minimum(opacity * exp2(falloff(terms, dx, dy)), where(opacity > 1.0, MERGED_ALPHA_MAX, ALPHA_MAX))
+    alpha = minimum(times_exp2(falloff(terms, dx, dy), opacity), where(opacity > 1.0, MERGED_ALPHA_MAX, ALPHA_MAX))
     return where(alpha >= ALPHA_MIN, alpha, 0.0)
 
 

@@ -178,6 +178,11 @@ def exp2(x: Real) -> Real:
     return np.exp2(x)
 
 
+def times_exp2(x: Real, factor: Real) -> Real:
+    """Strip-wise. A step shorter than the product if a loop keeps the factor, which must be from 2^-20 to 2^20."""
+    return factor * np.exp2(x)
+
+
 def log2(x: Real) -> Real:
     """Strip-wise, good to 1e-6, for positive x."""
     return np.log2(x)

@@ -100,10 +100,11 @@ def list_cut(
     """With an empty `cut`, counts each group into `ends`. Given their running total, it lists the nodes."""
     for item in each(work):
         start = (first_group + item) * GROUP
-        bits = drawn_in_group(priorities, ceilings, start, views[chunk_views[start >> 8], BLEND_START], threshold)
+        blend_start = views[chunk_views[start >> 8], BLEND_START]
         if cut.shape[0] == 0:
-            ends[item] = count_ones(bits)
-        else:
+            ends[item] = count_ones(drawn_in_group(priorities, ceilings, start, blend_start, threshold))
+        elif item == 0 or ends[item] > ends[item - 1]:
+            bits = drawn_in_group(priorities, ceilings, start, blend_start, threshold)
             for at in range(ends[item] - count_ones(bits), ends[item]):
                 cut[at] = start + trailing_zeros(bits)
                 bits = without_lowest(bits)

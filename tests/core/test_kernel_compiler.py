@@ -10,7 +10,7 @@ from budgeted_gs import Camera, FrameRequest, Instance
 from budgeted_gs.device import cpu, cpu_device
 from budgeted_gs.device.retarget import fingerprint
 from budgeted_kernels import blending, cpu_tiles
-from budgeted_kernels.language import each, exp2, log2
+from budgeted_kernels.language import each, exp2, log2, times_exp2
 
 
 def exponentials(work, x, powers, logarithms):
@@ -26,6 +26,17 @@ def test_exp2_and_log2_are_as_good_as_stated(device):
     powers = device.download(powers).astype(np.float64)
     np.testing.assert_allclose(powers, np.exp2(x.astype(np.float64)), rtol=4e-6)
     np.testing.assert_allclose(device.download(logarithms), np.log2(powers), atol=1e-6, rtol=1e-7)
+
+
+@pytest.mark.parametrize("factor", [2.0**-20, 0.3, 2.0**20])
+def test_a_multiple_of_exp2_holds_for_every_stated_factor(device, factor):
+    def multiples(work, x, factor):
+        for i in each(work):
+            x[i] = times_exp2(x[i], factor)
+
+    x = np.r_[-1e30, -500, np.linspace(-90, 20, 10_001)].astype(np.float32)
+    device.launch(multiples, len(x), results := device.upload(x.copy()), factor)
+    np.testing.assert_allclose(device.download(results), factor * np.exp2(np.float64(x)), 5e-6, factor * 2.0**-99)
 
 
 def test_a_change_in_another_file_gives_a_kernel_a_new_cache_entry(monkeypatch):

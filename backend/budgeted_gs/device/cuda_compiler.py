@@ -193,6 +193,7 @@ _BUILTINS = {
     language.magnitude: _Expression("fabsf({})", "float32"),
     language.sqrt: _Expression("sqrtf({})", "float32"),
     language.exp2: _Expression("exp2f({})", "float32"),
+    language.times_exp2: _Expression("exp2f({}) * {}", "float32"),
     language.log2: _Expression("log2f({})", "float32"),
     language.floor: _Expression("floorf({})", "float32"),
     language.float_bits: _Expression("__float_as_int({})", "int32"),

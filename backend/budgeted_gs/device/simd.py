@@ -33,18 +33,18 @@ def _llvm(builder: Any, name: str, x: Any) -> Any:
     return _call(builder, f"llvm.{name}.{f'v{STRIP}' if isinstance(x.type, ir.VectorType) else ''}f32", x.type, x)
 
 
-def _polynomial(builder: Any, coefficients: tuple[float, ...], x: Any) -> Any:
-    total = _like(x, FLOAT, coefficients[0])
-    for coefficient in coefficients[1:]:
-        total = builder.fadd(builder.fmul(total, x, flags=FAST_MATH), _like(x, FLOAT, coefficient), flags=FAST_MATH)
+def _polynomial(builder: Any, coefficients: tuple[float, ...], x: Any, factor: Any = None) -> Any:
+    total, *others = (builder.fmul(_like(x, FLOAT, c), factor or _like(x, FLOAT, 1.0)) for c in coefficients)
+    for coefficient in others:
+        total = builder.fadd(builder.fmul(total, x, flags=FAST_MATH), coefficient, flags=FAST_MATH)
     return total
 
 
-def _exp2(builder: Any, x: Any) -> Any:
+def _exp2(builder: Any, x: Any, factor: Any = None) -> Any:
     lowest = _like(x, FLOAT, -100.0)  # far from denormals, which are slow
     x = builder.select(builder.fcmp_ordered(">", x, lowest), x, lowest)
     whole = _llvm(builder, "floor", x)
-    power = _polynomial(builder, _EXP2_POLYNOMIAL, builder.fsub(x, whole))
+    power = _polynomial(builder, _EXP2_POLYNOMIAL, builder.fsub(x, whole), factor)
     exponent = builder.shl(builder.fptosi(whole, _like(x, INT)), _like(x, INT, 23))
     return builder.bitcast(builder.add(builder.bitcast(power, exponent.type), exponent), x.type)
 
@@ -61,11 +61,12 @@ def _unary(kind: StripType, result: StripType, emit: Callable[..., Any]) -> Any:
     return intrinsic(lambda typing, x: stripwise(result, [kind], [x], emit))
 
 
-def _extreme(symbol: str) -> Any:
-    def emit(builder: Any, x: Any, y: Any) -> Any:
-        return builder.select(builder.fcmp_ordered(symbol, x, y), x, y)
-
+def _binary(emit: Callable[..., Any]) -> Any:
     return intrinsic(lambda typing, x, y: stripwise(FLOATS, [FLOATS, FLOATS], [x, y], emit))
+
+
+def _extreme(symbol: str) -> Any:
+    return _binary(lambda builder, x, y: builder.select(builder.fcmp_ordered(symbol, x, y), x, y))
 
 
 def _conversion(source: Any, result: Any, emit: Callable[..., Any]) -> Any:
@@ -109,6 +110,7 @@ INTRINSICS = {
     language.floor: _unary(FLOATS, FLOATS, lambda b, x: _llvm(b, "floor", x)),
     language.log2: _unary(FLOATS, FLOATS, _log2),
     language.exp2: _unary(FLOATS, FLOATS, _exp2),
+    language.times_exp2: _binary(_exp2),
     language.float_bits: _unary(FLOATS, INTS, lambda b, x: b.bitcast(x, _like(x, INT))),
     language.bits_float: _unary(INTS, FLOATS, lambda b, x: b.bitcast(x, _like(x, FLOAT))),
     language.strip_of: _conversion(types.float32, FLOATS, widen),
