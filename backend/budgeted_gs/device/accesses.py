@@ -9,6 +9,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, overload
 
+from budgeted_gs.device.simd import call, on_floats
 from budgeted_gs.device.strips import FLOAT, FLOATS, INT, INTS, LONG, StripType, widen
 from budgeted_kernels import language
 from budgeted_kernels.language import STRIP
@@ -81,11 +82,8 @@ def _load(typing: Any, array: Any, index: Any) -> Any:
 def _store(typing: Any, array: Any, index: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         address = _Array(context, builder, signature, values).strip_address(FLOAT, values[1])
-        strip = widen(builder, values[2])
         # Unfenced, LLVM stores a choice of new and old values under a mask, which is very slow on AMD's AVX2.
-        kind = ir.FunctionType(strip.type, [strip.type])
-        fence = cgutils.get_or_insert_function(builder.module, kind, f"llvm.arithmetic.fence.v{STRIP}f32")
-        builder.store(builder.call(fence, [strip]), address, align=4)
+        builder.store(on_floats(builder, "arithmetic.fence", widen(builder, values[2])), address, align=4)
 
     return (types.void(array, types.intp, value), emit) if FLOATS.accepts(value) else None
 
@@ -158,10 +156,9 @@ def _pick(typing: Any, strip: Any, place: Any) -> Any:
 @intrinsic
 def _prefetch(typing: Any, array: Any, place: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, INT, INT, INT])
         element = builder.gep(_Array(context, builder, signature, values).start, values[1:])
         arguments = builder.bitcast(element, cgutils.voidptr_t), INT(0), INT(3), INT(1)  # to read, into every cache
-        builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), arguments)
+        call(builder, "llvm.prefetch.p0", ir.VoidType(), *arguments)
 
     return types.void(array, types.intp), emit
 

@@ -24,13 +24,13 @@ def _like(value: Any, element: Any, number: float | None = None) -> Any:
     return kind if number is None else ir.Constant(kind, [element(number)] * STRIP if wide else number)
 
 
-def _call(builder: Any, name: str, result: Any, *values: Any, **options: Any) -> Any:
+def call(builder: Any, name: str, result: Any, *values: Any, **options: Any) -> Any:
     signature = ir.FunctionType(result, [value.type for value in values])
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), values, **options)
 
 
-def _llvm(builder: Any, name: str, x: Any) -> Any:
-    return _call(builder, f"llvm.{name}.{f'v{STRIP}' if isinstance(x.type, ir.VectorType) else ''}f32", x.type, x)
+def on_floats(builder: Any, name: str, x: Any) -> Any:
+    return call(builder, f"llvm.{name}.{f'v{STRIP}' if isinstance(x.type, ir.VectorType) else ''}f32", x.type, x)
 
 
 def _polynomial(builder: Any, coefficients: tuple[float, ...], x: Any, factor: Any = None) -> Any:
@@ -43,7 +43,7 @@ def _polynomial(builder: Any, coefficients: tuple[float, ...], x: Any, factor: A
 def _exp2(builder: Any, x: Any, factor: Any = None) -> Any:
     lowest = _like(x, FLOAT, -100.0)  # far from denormals, which are slow
     x = builder.select(builder.fcmp_ordered(">", x, lowest), x, lowest)
-    whole = _llvm(builder, "floor", x)
+    whole = on_floats(builder, "floor", x)
     power = _polynomial(builder, _EXP2_POLYNOMIAL, builder.fsub(x, whole), factor)
     exponent = builder.shl(builder.fptosi(whole, _like(x, INT)), _like(x, INT, 23))
     return builder.bitcast(builder.add(builder.bitcast(power, exponent.type), exponent), x.type)
@@ -92,7 +92,7 @@ def _where(typing: Any, mask: Any, x: Any, y: Any) -> Any:
 
 
 def _sum(builder: Any, strip: Any) -> Any:
-    return _call(builder, f"llvm.vector.reduce.fadd.v{STRIP}f32", FLOAT, FLOAT(-0.0), strip, fastmath=("reassoc",))
+    return call(builder, f"llvm.vector.reduce.fadd.v{STRIP}f32", FLOAT, FLOAT(-0.0), strip, fastmath=("reassoc",))
 
 
 def _counting_from(builder: Any, first: Any) -> Any:
@@ -105,9 +105,9 @@ INTRINSICS = {
     language.where: _where,
     language.minimum: _extreme("<"),
     language.maximum: _extreme(">"),
-    language.magnitude: _unary(FLOATS, FLOATS, lambda b, x: _llvm(b, "fabs", x)),
-    language.sqrt: _unary(FLOATS, FLOATS, lambda b, x: _llvm(b, "sqrt", x)),
-    language.floor: _unary(FLOATS, FLOATS, lambda b, x: _llvm(b, "floor", x)),
+    language.magnitude: _unary(FLOATS, FLOATS, lambda b, x: on_floats(b, "fabs", x)),
+    language.sqrt: _unary(FLOATS, FLOATS, lambda b, x: on_floats(b, "sqrt", x)),
+    language.floor: _unary(FLOATS, FLOATS, lambda b, x: on_floats(b, "floor", x)),
     language.log2: _unary(FLOATS, FLOATS, _log2),
     language.exp2: _unary(FLOATS, FLOATS, _exp2),
     language.times_exp2: _binary(_exp2),
