@@ -39,7 +39,7 @@ def launcher(kernel, signature):
     assert footprint.float64_instructions == footprint.spilled_bytes == 0, f"{name}: {footprint}"
     run = cpu_launcher(code, f"emulator::call({name}, p)")
 
-    def launch(grid, block, arguments):
+    def launch(grid, block, arguments, shared_mem):
         assert all(type(size) is int and size > 0 for size in (*grid, *block))
         assert all(a.host.flags.c_contiguous for a in arguments if isinstance(a, DeviceArray))
         values = [np.array(a.host.ctypes.data if isinstance(a, DeviceArray) else a) for a in arguments]

@@ -51,7 +51,18 @@ class CudaDevice:
         if not (loaded := self._loaded.get(key := (kernel, *kinds))):
             signature = tuple(ArrayType(*kind) if isinstance(kind, tuple) else kind for kind in kinds)
             loaded = self._loaded[key] = self._load(kernel, signature), items_per_team(kernel)
-        loaded[0]((-(-int(count) // loaded[1]),), (GPU_TEAM,), tuple(values))
+        self.run(loaded[0], (-(-int(count) // loaded[1]),), (GPU_TEAM,), tuple(values))
+
+    def run(
+        self,
+        function: Any,
+        grid: tuple[int, ...],
+        block: tuple[int, ...],
+        arguments: tuple[Any, ...],
+        shared_bytes: int = 0,
+    ) -> None:
+        """Launches a function of a `RawModule`, ours or another's."""
+        function(grid, block, arguments, shared_mem=shared_bytes)
 
     def team_rows(self, count: int) -> int:
         return count
