@@ -20,6 +20,7 @@ from budgeted_gs.render import catalogue, choice, selftest
 from budgeted_gs.render.cpu import CpuRasterizer
 from budgeted_gs.render.gpu import GpuRasterizer
 from budgeted_gs.render.rasterizer import Target
+from budgeted_gs.render.steady import SteadyFrame
 from budgeted_gs.scene import Region
 from budgeted_gs.splats import MemoryCapture
 from budgeted_gs.tree import build, merge, resident
@@ -104,14 +105,16 @@ def test_a_frame_drawn_in_parts_is_the_whole_frame(gpu, gpu_renderer, cloud_tree
 
 @pytest.mark.parametrize("draw", ["render", "preview"])
 @pytest.mark.parametrize("options", [{"c": 0}, {"c": 20}, {"c": 0, "max_splats": 1500}])
-def test_a_steady_frame_reads_nothing_back_before_its_picture(emulated_gpu, cloud_tree, options, draw):
+def test_a_steady_frame_is_one_graph_and_one_wait(emulated_gpu, cloud_tree, options, draw):
     steady, request = Renderer(GpuRasterizer(emulated_gpu)), FrameRequest(CAMERA, [Instance(cloud_tree)], **options)
-    for _ in range(2):
-        getattr(steady, draw)(request)
-    request = replace(request, camera=CAMERA.moved((0.01, 0, 0)))
-    with STREAM.counting() as work:
-        frame = getattr(steady, draw)(request)
-    assert (work.stalls, work.launches["project_cut"]) == (1, 1 if options == {"c": 0} else 2)
+    for step in range(8):
+        request = replace(request, camera=CAMERA.moved((0.002 * step, 0, 0)))
+        with STREAM.counting() as work:
+            frame = getattr(steady, draw)(request)
+        assert step < 2 or work.stalls == 1
+        if work.launches["graph"]:
+            break
+    assert (work.launches, work.overlapped_waits, work.allocations) == ({"graph": 1}, 0, [])
     expected = getattr(Renderer(GpuRasterizer(emulated_gpu)), draw)(request)
     assert (frame.splats, frame.c, frame.settled) == (expected.splats, expected.c, True)
     assert np.array_equal(frame.rgba, expected.rgba)
@@ -124,11 +127,28 @@ def test_a_frame_whose_guesses_fail_is_drawn_again(gpu, cloud_tree, change):
     if "instances" in change:
         change = {"instances": [Instance(cloud_tree)] * 12, "max_splats": 6000}
     steady, request = Renderer(GpuRasterizer(gpu)), FrameRequest(CAMERA, [Instance(cloud_tree)], 0, 300)
-    for _ in range(2):
+    for _ in range(3):
         steady.render(request)
     frame, expected = (one.render(replace(request, **change)) for one in (steady, Renderer(GpuRasterizer(gpu))))
     assert (frame.splats, frame.c) == (expected.splats, expected.c)
     assert np.array_equal(frame.rgba, expected.rgba)
+
+
+def test_frames_that_are_played_again_are_those_drawn_afresh(gpu, cloud_tree, monkeypatch):
+    """The camera turns and closes in, until the buffers of the first frames are too small. A capture then moves."""
+    plays, draw = [], SteadyFrame.draw
+    monkeypatch.setattr(SteadyFrame, "draw", lambda *arguments: plays.append(draw(*arguments)) or plays[-1])
+    steady, placed = Renderer(GpuRasterizer(gpu)), np.diag([1, 0.8, 1.1, 1])
+    for step, away in enumerate([9, 9, 9, 8.9, 8.8, 8.7, 2, 2, 2, 2, 2]):
+        placed[0, 3] = step == 10
+        camera = Camera.look_at((0.05 * step, -away, 1), (0, 0, 0), width=150, height=100)
+        request = FrameRequest(camera, [Instance(cloud_tree, placed)], c=5)
+        frame = steady.preview(request)
+        if step in (5, 6, 9, 10):
+            expected = Renderer(GpuRasterizer(gpu)).preview(request)
+            assert (frame.splats, frame.c) == (expected.splats, expected.c)
+            assert np.array_equal(frame.rgba, expected.rgba) and np.array_equal(frame.depth, expected.depth)
+    assert any(plays) and not all(plays)
 
 
 def splats_at(device, radius, count=300):

@@ -41,6 +41,12 @@ class Stream:
         self.work.launches[name] += 1
         self._launched += 1
 
+    def run(self, name, kernel):
+        if CapturingStream.kernels is not None:
+            return CapturingStream.kernels.append(kernel)
+        self.launch(name)
+        kernel()
+
     def copy_to_host(self, source, out):
         assert self.is_pinned(out.ctypes.data), "a copy to pageable memory does not run beside the host"
         out.reshape(-1).view(np.uint8)[:] = GARBAGE
@@ -71,8 +77,37 @@ class Stream:
         return any(0 <= address - start < memory.size for start, memory in self._pinned.items())
 
 
+class CapturingStream:
+    """While it captures, kernels go into a graph and do not run."""
+
+    kernels = None
+
+    def __init__(self, non_blocking):
+        pass
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        assert CapturingStream.kernels is None
+
+    def begin_capture(self):
+        CapturingStream.kernels = []
+
+    def end_capture(self):
+        kernels, CapturingStream.kernels = CapturingStream.kernels, None
+
+        def launch():
+            STREAM.launch("graph")
+            for kernel in kernels:
+                kernel()
+
+        return SimpleNamespace(launch=launch)
+
+
 STREAM = Stream()
 CUDA = SimpleNamespace(  # stands for `cupy.cuda`
+    Stream=CapturingStream,
     alloc_pinned_memory=STREAM.pin,
     get_current_stream=lambda: STREAM,
     pinned_memory=SimpleNamespace(is_memory_pinned=STREAM.is_pinned),

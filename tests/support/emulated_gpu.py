@@ -43,7 +43,6 @@ def launcher(kernel, signature):
         assert all(type(size) is int and size > 0 for size in (*grid, *block))
         assert all(a.host.flags.c_contiguous for a in arguments if isinstance(a, DeviceArray))
         values = [np.array(a.host.ctypes.data if isinstance(a, DeviceArray) else a) for a in arguments]
-        STREAM.launch(name)
-        run(*grid, *block, [value.ctypes.data for value in values])
+        STREAM.run(name, lambda: run(*grid, *block, [value.ctypes.data for value in values]))
 
     return launch

@@ -1,11 +1,12 @@
 """What the rest of the backend may ask of a device."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
 import numpy as np
 
+from budgeted_gs.device.tape import Player, Tape
 from budgeted_kernels.language import GPU_TEAM
 
 DeviceArray = Any  # of NumPy, CuPy or `wgpu_arrays`
@@ -24,6 +25,12 @@ class Device(Hashable, Protocol):
 
     def launch(self, kernel: Kernel, count: int, *arguments: Any, grain: int = 2048) -> None:
         """Runs a kernel over `count` items. `grain` is the fewest items worth waking a CPU thread for."""
+
+    def player(self, tape: Tape, outputs: Sequence[DeviceArray]) -> Player:
+        """For a tape of its launches. Only a device that `has_own_memory` makes tapes."""
+
+    def zero(self, array: DeviceArray) -> None:
+        """Of 32-bit elements. Unlike an array's own `fill`, it goes on a tape."""
 
     def team_rows(self, count: int) -> int:
         """Rows that scratch needs for `language.team_row`, in a launch of `count` teams."""

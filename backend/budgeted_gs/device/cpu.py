@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numba
 import numpy as np
@@ -70,6 +70,12 @@ class CpuDevice:
             for helper in helpers:
                 if not helper.cancel():
                     helper.result()
+
+    def player(self, tape: Any, outputs: Any) -> NoReturn:
+        raise TypeError("the CPU makes no tapes")
+
+    def zero(self, array: np.ndarray) -> None:
+        array.fill(0)
 
     def team_rows(self, count: int) -> int:
         return self.workers

@@ -1,16 +1,19 @@
 """An NVIDIA GPU, through CuPy. All work goes in order down the default stream."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import cupy
 import numpy as np
 
 from budgeted_gs.device.base import DeviceArray, Kernel, items_per_team, kernel_arguments
+from budgeted_gs.device.tape import Player, Tape, tape_in_hand
 from budgeted_gs.device.totals import Accumulator
 from budgeted_gs.device.translation.cuda_c import OPTIONS, cuda_source
 from budgeted_gs.device.translation.values import ArrayType, Signature
+from budgeted_kernels.arrays import fill_words
 from budgeted_kernels.language import GPU_TEAM
 
 BAND_BYTES = 2 << 20  # of a large download, at a time
@@ -63,6 +66,14 @@ class CudaDevice:
     ) -> None:
         """Launches a function of a `RawModule`, ours or another's."""
         function(grid, block, arguments, shared_mem=shared_bytes)
+        if tape := tape_in_hand():
+            tape.launches.append(partial(function, grid, block, arguments, shared_mem=shared_bytes))
+
+    def player(self, tape: Tape, outputs: Sequence[DeviceArray]) -> Player:
+        return _GraphPlayer(self, tape, outputs)
+
+    def zero(self, array: DeviceArray) -> None:
+        self.launch(fill_words, array.size, 0, array.reshape(-1).view(np.int32))
 
     def team_rows(self, count: int) -> int:
         return count
@@ -93,7 +104,7 @@ class CudaDevice:
         """Pinned memory is filled directly. Otherwise the device sends one band while the host copies the last."""
         if not out.size:
             return
-        if out.flags.c_contiguous and self.xp.cuda.pinned_memory.is_memory_pinned(out.ctypes.data):
+        if self.is_pinned(out):
             array.get(out=out)
             return
         rows = max(BAND_BYTES * len(array) // array.nbytes, 1)
@@ -104,6 +115,9 @@ class CudaDevice:
                 out[start - rows : start] = arrived
             arrived = coming
         out[-len(arrived) :] = arrived
+
+    def is_pinned(self, array: np.ndarray) -> bool:
+        return array.flags.c_contiguous and self.xp.cuda.pinned_memory.is_memory_pinned(array.ctypes.data)
 
     @contextmanager
     def downloading(self, array: DeviceArray) -> Iterator[np.ndarray]:
@@ -125,3 +139,30 @@ class CudaDevice:
         cupy.get_default_memory_pool().free_all_blocks()
         if pinned:
             cupy.get_default_pinned_memory_pool().free_all_blocks()
+
+
+class _GraphPlayer:
+    """A tape as a CUDA graph, which starts all its kernels with one call."""
+
+    def __init__(self, device: CudaDevice, tape: Tape, outputs: Sequence[DeviceArray]) -> None:
+        self._device, self._tape, self._outputs = device, tape, outputs
+        with device.xp.cuda.Stream(non_blocking=True) as stream:  # the default stream cannot be captured
+            stream.begin_capture()
+            try:
+                for launch in tape.launches:
+                    launch()
+            finally:
+                self._graph = stream.end_capture()
+
+    def play(self, outs: Sequence[np.ndarray]) -> None:
+        for host, array in self._tape.inputs:
+            array.set(host)
+        self._graph.launch()
+        try:
+            for array, out in zip(self._outputs, outs, strict=True):
+                if self._device.is_pinned(out):
+                    array.get(out=out, blocking=False)
+                else:
+                    self._device.download_into(array, out)
+        finally:
+            self._device.check()

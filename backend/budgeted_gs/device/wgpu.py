@@ -1,6 +1,6 @@
 """A GPU of any make, through wgpu: on Metal, Vulkan or DirectX 12. It is not for use from two threads at once."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -9,11 +9,13 @@ import psutil
 import wgpu
 
 from budgeted_gs.device.base import Kernel, items_per_team, kernel_arguments
+from budgeted_gs.device.tape import Player, Tape, tape_in_hand, taping
 from budgeted_gs.device.totals import Accumulator
 from budgeted_gs.device.translation.values import ArrayType, Signature
 from budgeted_gs.device.translation.wgsl import Shader, wgsl_shader
 from budgeted_gs.device.wgpu_arrays import ArrayMaker, WgpuArray
-from budgeted_gs.device.wgpu_queue import Queue
+from budgeted_gs.device.wgpu_player import PassPlayer
+from budgeted_gs.device.wgpu_queue import Dispatch, Queue
 from budgeted_kernels import arrays
 
 _ALIGNMENT = 256  # of a binding's start; no adapter asks for more
@@ -66,7 +68,16 @@ class WgpuDevice:
                 shader.source(writable, self.piece_bytes), flags
             )
         bound = [window for number in shader.used for window in windows[number]]
-        self._queue.dispatch(*made, bound, words, min(-(-int(count) // items_per_team(kernel)), _MOST_TEAMS))
+        dispatch = Dispatch(*made, bound, words, min(-(-int(count) // items_per_team(kernel)), _MOST_TEAMS), arguments)
+        self._queue.dispatch(dispatch)
+        if tape := tape_in_hand():
+            tape.launches.append(dispatch)
+
+    def player(self, tape: Tape, outputs: Sequence[WgpuArray]) -> Player:
+        return PassPlayer(self._device, self._queue, tape, outputs)
+
+    def zero(self, array: WgpuArray) -> None:
+        array.fill(0)
 
     def _windows(self, array: WgpuArray) -> list[tuple[Any, int, int]]:
         """The bindings that reach it. Each is as long as it can be, and so suits an array of any length."""
@@ -123,7 +134,8 @@ class WgpuDevice:
     def downloading(self, array: WgpuArray) -> Iterator[np.ndarray]:
         """Reading waits for all the work before it, so it is a copy that is read, after the block."""
         copy, later = self.xp.empty(array.shape, array.dtype), np.empty(array.shape, array.dtype)
-        self.launch(arrays.place_rows, 1, array.reshape(1, -1), self.xp.zeros(1, np.int32), copy.reshape(1, -1))
+        with taping():  # which keeps the copying off any other tape
+            self.launch(arrays.place_rows, 1, array.reshape(1, -1), self.xp.zeros(1, np.int32), copy.reshape(1, -1))
         yield later
         self.download_into(copy, later)
 

@@ -5,7 +5,7 @@ import weakref
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import wgpu
@@ -32,6 +32,30 @@ class Block:
 
     def __init__(self, buffer: Buffer) -> None:
         self.buffer = buffer
+
+
+class Dispatch(NamedTuple):
+    """One launch."""
+
+    pipeline: Any
+    layout: Any
+    windows: Sequence[tuple[Buffer, int, int]]  # the bindings: each a buffer, with a start and a size in bytes
+    words: list[int]  # its scalars and its arrays' shapes, which the shader reads from a row of a table
+    teams: int
+    arguments: tuple[Any, ...]  # held, so that their buffers are not lent to other arrays
+
+    def bind_group(self, device: Any, table: Any) -> Any:
+        ranges = [(table, 0, TABLE_BYTES), *((buffer.handle, *extent) for buffer, *extent in self.windows)]
+        entries = [
+            {"binding": binding, "resource": {"buffer": handle, "offset": start, "size": size}}
+            for binding, (handle, start, size) in enumerate(ranges)
+        ]
+        return device.create_bind_group(layout=self.layout, entries=entries)
+
+    def encode(self, compute_pass: Any, group: Any, row: int) -> None:
+        compute_pass.set_pipeline(self.pipeline)
+        compute_pass.set_bind_group(0, group, [row * TABLE_BYTES])
+        compute_pass.dispatch_workgroups(self.teams)
 
 
 class Queue:
@@ -71,29 +95,19 @@ class Queue:
         self.submit()
         return self._device.queue.read_buffer(buffer.handle, start, size)
 
-    def dispatch(
-        self, pipeline: Any, layout: Any, windows: Sequence[tuple[Buffer, int, int]], words: list[int], teams: int
-    ) -> None:
-        """`windows` are the bindings: each a buffer, with a start and a size in bytes."""
-        key = id(layout), *[(buffer.number, start, size) for buffer, start, size in windows]
+    def dispatch(self, dispatch: Dispatch) -> None:
+        key = id(dispatch.layout), *[(buffer.number, start, size) for buffer, start, size in dispatch.windows]
         if (group := self._groups.get(key)) is None:
             if len(self._groups) >= _MOST_GROUPS:
                 self._groups.clear()
-            ranges = [(self._tables, 0, TABLE_BYTES), *((buffer.handle, *extent) for buffer, *extent in windows)]
-            entries = [
-                {"binding": binding, "resource": {"buffer": handle, "offset": start, "size": size}}
-                for binding, (handle, start, size) in enumerate(ranges)
-            ]
-            group = self._groups[key] = self._device.create_bind_group(layout=layout, entries=entries)
-        for buffer, _, _ in windows:
+            group = self._groups[key] = dispatch.bind_group(self._device, self._tables)
+        for buffer, _, _ in dispatch.windows:
             buffer.last_used = self._submission
         if not self._pass:
             self._encoder = self._device.create_command_encoder()
             self._pass = self._encoder.begin_compute_pass()
-        self._words[self._launches, : len(words)] = words
-        self._pass.set_pipeline(pipeline)
-        self._pass.set_bind_group(0, group, [self._launches * TABLE_BYTES])
-        self._pass.dispatch_workgroups(teams)
+        self._words[self._launches, : len(dispatch.words)] = dispatch.words
+        dispatch.encode(self._pass, group, self._launches)
         self._launches += 1
         if self._launches == _LAUNCHES:
             self.submit()

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from budgeted_gs.device.base import Device, DeviceArray
+from budgeted_gs.device.tape import abandon_tape
 
 
 class OverLimitError(MemoryError):
@@ -56,7 +57,8 @@ class Workspace:
 
     def release(self, *names: str) -> None:
         for name in names:
-            self._buffers.pop(name, None)
+            if self._buffers.pop(name, None) is not None:
+                abandon_tape()
             self._sizes.pop(name, None)
 
     def clear(self) -> None:

@@ -1,7 +1,7 @@
 """Frames and cuts for requests, within a target memory."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from budgeted_gs.device.base import DeviceArray
+from budgeted_gs.device.tape import taping
 from budgeted_gs.device.workspace import OverLimitError
 from budgeted_gs.errors import BudgetedError
 from budgeted_gs.progress import Progress, silent, span
@@ -19,6 +21,7 @@ from budgeted_gs.render.memory import TargetMemory
 from budgeted_gs.render.moving import KeptPlan, widened
 from budgeted_gs.render.planning import Plan, Planner, budget_of
 from budgeted_gs.render.rasterizer import Rasterizer, Target
+from budgeted_gs.render.steady import SteadyFrame, all_but_pose
 from budgeted_gs.scene import Frame, FrameRequest
 from budgeted_gs.schedule.pages import VisiblePages
 from budgeted_gs.schedule.scheduler import Scheduler
@@ -41,6 +44,7 @@ class Drawer:
         self._scheduler = Scheduler(self._memory.pool, self._memory.space)
         self._planner = Planner(self._scheduler, rasterizer, self._memory)
         self._kept: KeptPlan | None = None
+        self._steady_key: Hashable = None  # of the frame in hand, if a GPU may play it again
 
     @property
     def memory_limit(self) -> int:
@@ -56,7 +60,9 @@ class Drawer:
         camera = request.camera
         if camera.aperture_radius > 0 and camera.model == "perspective":
             return self._frame(request, dtype, out, 40, lambda r, canvas: self._through_lens(r, canvas, progress))
-        return self._frame(request, dtype, out, 0, lambda r, canvas: self._final(r, canvas, progress))
+        frame = self._frame(request, dtype, out, 0, lambda r, canvas: self._final(r, canvas, progress), "final")
+        progress("Rendering", 1)
+        return frame
 
     def preview(
         self, request: FrameRequest, *, dtype: Any = np.uint8, out: Images | None = None, scale: float = 1.0
@@ -68,7 +74,7 @@ class Drawer:
         """
         if not 0 < scale <= 1:
             raise BudgetedError(f"A preview's scale must be above 0 and at most 1, not {scale}")
-        return self._frame(request, dtype, out, 0, lambda r, canvas: self._preview(r, canvas, scale))
+        return self._frame(request, dtype, out, 0, lambda r, canvas: self._preview(r, canvas, scale), scale)
 
     def cut(self, request: FrameRequest, *, outside_factor: float = 0.0) -> list[Splats]:
         """What a frame would draw with no blending of levels: for each instance, in its capture's coordinates.
@@ -99,9 +105,10 @@ class Drawer:
         out: Images | None,
         extra_pixel_bytes: int,
         draw: Callable[[FrameRequest, Canvas], tuple[Plan, int]],
+        kind: Hashable = None,
     ) -> Frame:
+        """Frames of one `kind` are drawn alike, so that a GPU may play the last one again."""
         started, area = time.perf_counter(), request.area
-        request = replace(request, instances=shown(request.instances))
         stop_depth = None if request.stop_depth is None else np.ascontiguousarray(request.stop_depth, np.float32)
         canvas = Canvas(area, *out, stop_depth) if out else Canvas.empty(area, dtype, stop_depth)
         shape = area.height, area.width
@@ -109,18 +116,36 @@ class Drawer:
             raise BudgetedError(f"`out` must be a {(*shape, 4)} array and a {shape} float32 one")
         if canvas.rgba.dtype not in (np.float32, np.uint8):
             raise BudgetedError(f"A frame is float32 or uint8, not {canvas.rgba.dtype}")
-        held = canvas.rgba.nbytes + canvas.depth.size * (4 + extra_pixel_bytes + 4 * (stop_depth is not None))
-        held += panorama.scratch_bytes(request.camera) if request.camera.model == "equirectangular" else 0
-        if request.instances:
+        is_plain = not (request.region or request.neighbours) and stop_depth is None
+        may_replay = kind and is_plain and self._device.has_own_memory
+        self._steady_key = (kind, canvas.rgba.dtype, all_but_pose(request)) if may_replay else None
+        if plan := self._replayed(request, canvas):
+            splats = plan.choice.read().splats
+        elif (request := replace(request, instances=shown(request.instances))).instances:
+            held = canvas.rgba.nbytes + canvas.depth.size * (4 + extra_pixel_bytes + 4 * (stop_depth is not None))
+            held += panorama.scratch_bytes(request.camera) if request.camera.model == "equirectangular" else 0
             plan, splats = self._within_memory(request, held, lambda: draw(request, canvas))
-            c, settled = plan.c, plan.settled
         else:
             canvas.clear()
-            splats, c, settled = 0, request.c, True
+            splats = 0
+        c, settled = (plan.c, plan.settled) if plan else (request.c, True)
         ms = 1000 * (time.perf_counter() - started)
         return Frame(canvas.rgba, canvas.depth, splats, c, ms, self._memory.held, settled)
 
+    def _replayed(self, request: FrameRequest, canvas: Canvas) -> Plan | None:
+        steady: SteadyFrame | None = self._memory.space.kept.pop("steady", None)
+        if not steady or steady.key != self._steady_key:
+            return None
+        try:
+            plan = steady.draw(request.camera, canvas)
+        except MemoryError:  # the usual way knows how to make do with less
+            return None
+        if plan and not steady.is_stale:
+            self._memory.space.kept["steady"] = steady
+        return plan
+
     def _within_memory(self, request: FrameRequest, frame_bytes: int, work: Callable[[], Result]) -> Result:
+        self._memory.space.kept.pop("steady", None)
         is_retry = False
         while True:
             try:
@@ -160,15 +185,27 @@ class Drawer:
             return exactly()
         if self._planner.may_guess(request):
             with suppress(OverLimitError):
-                self._draw(request, plan := guessed(), canvas, progress, in_parts=False)
-                if self._planner.confirm(plan):
+                if plan := self._by_guess(guessed, request, canvas, progress):
                     return plan, plan.choice.read().splats
             self._scheduler.forget()
         self._planner.stop_guessing()
         loaded, (plan, splats) = self._memory.pool.loaded, exactly()
         if loaded == self._memory.pool.loaded and self._scheduler.holds(plan.views[0], plan.choice):
-            self._planner.confirm(plan)
+            self._planner.confirm(plan.choices, plan.goal)
         return plan, splats
+
+    def _by_guess(
+        self, guessed: Callable[[], Plan], request: FrameRequest, canvas: Canvas, progress: Progress
+    ) -> Plan | None:
+        """None if a guess was wrong. Otherwise its tape is kept for the next frame."""
+        with taping() as tape:
+            self._draw(request, plan := guessed(), canvas, progress, in_parts=False)
+        steady = SteadyFrame(self._steady_key, tape, plan, self._images_for(canvas), self._planner, self._device)
+        if not self._planner.confirm(plan.choices, plan.goal):
+            return None
+        if self._steady_key and tape.launches:
+            self._memory.space.kept["steady"] = steady
+        return plan
 
     def _through_lens(self, request: FrameRequest, canvas: Canvas, progress: Progress) -> tuple[Plan, int]:
         total, sample = Canvas.blank(canvas.area, np.float32), Canvas.empty(canvas.area, np.float32, canvas.stop_depth)
@@ -184,7 +221,8 @@ class Drawer:
     def _preview(self, request: FrameRequest, canvas: Canvas, scale: float) -> tuple[Plan, int]:
         camera, kept = request.camera, self._kept
         budget = min(int(self._memory.space.limit / _BYTES_PER_SPLAT), budget_of(request))
-        is_moving = scale < 1 and camera.model != "equirectangular" and not request.region
+        keeps_cuts = not (self._device.has_own_memory or request.region) and camera.model != "equirectangular"
+        is_moving = scale < 1 and keeps_cuts
         if is_moving and kept and self._scheduler.holds(kept.plan.views[0], kept.plan.choice) and kept.serves(request):
             with suppress(OverLimitError):
                 self._draw(request, plan := replace(kept.plan, camera=camera), canvas, silent, in_parts=False)
@@ -250,14 +288,15 @@ class Drawer:
         if not device.has_own_memory and part.rgba.flags.c_contiguous and part.depth.flags.c_contiguous:
             self._rasterizer.draw(projected, Target(part.area, part.rgba, part.depth, stop_depth), space)
         else:
-            rgba, depth = (
-                space.array("rgba", part.rgba.shape, part.rgba.dtype),
-                space.array("depth", part.depth.shape, np.float32),
-            )
+            rgba, depth = self._images_for(part)
             self._rasterizer.draw(projected, Target(part.area, rgba, depth, stop_depth), space)
             device.download_into(rgba, part.rgba)
             device.download_into(depth, part.depth)
         return len(projected)
+
+    def _images_for(self, canvas: Canvas) -> tuple[DeviceArray, DeviceArray]:
+        array = self._memory.space.array
+        return array("rgba", canvas.rgba.shape, canvas.rgba.dtype), array("depth", canvas.depth.shape, np.float32)
 
     def _count(self, plan: Plan, views: Sequence[VisiblePages]) -> int:
         self._release()

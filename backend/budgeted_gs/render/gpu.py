@@ -5,6 +5,7 @@ import numpy as np
 from budgeted_gs.device import Device
 from budgeted_gs.device.base import DeviceArray
 from budgeted_gs.device.radix import MOST_KEYS, RadixSort, batch_bytes, room_to_sort
+from budgeted_gs.device.tape import abandon_tape, tape_in_hand
 from budgeted_gs.device.workspace import OverLimitError, Workspace
 from budgeted_gs.render.rasterizer import Target
 from budgeted_kernels import gpu_blending, gpu_tiles
@@ -26,7 +27,7 @@ class GpuRasterizer:
         columns, rows = target.tile_grid(gpu_tiles.TILE)
         starts = space.array("tile starts", columns * rows + 1, np.int32)
         if not len(projected):
-            starts.fill(0)
+            self.device.zero(starts)
             self.blend(projected, starts, starts[:0], target)
             return starts, starts[:0]
         order, patches, ends = self._sort_by_depth(projected, target, space)
@@ -47,7 +48,10 @@ class GpuRasterizer:
         with self.device.downloading(counted) as count:
             lists = draw_within(room) if room else None
         if lists and count[0] <= room:
+            if tape := tape_in_hand():
+                tape.bounds.append((counted, room))
             return lists
+        abandon_tape()
         del lists  # their memory must go before more is taken
         if count[0] > MOST_KEYS:
             raise OverLimitError(MOST_KEYS // BATCH * batch_bytes(key_type))
@@ -63,7 +67,8 @@ class GpuRasterizer:
     def _sort_by_depth(self, projected: DeviceArray, target: Target, space: Workspace) -> tuple[DeviceArray, ...]:
         """The splats' order, and in that order their patches and the running total of their tiles."""
         device, count = self.device, len(projected)
-        splats, patches = RadixSort(space, "depths", count, np.int32), space.array("patches", count, np.int32)
+        name = "occlusion depths" if target.occlusion else "depths"  # a tape reads both passes' totals at its end
+        splats, patches = RadixSort(space, name, count, np.int32), space.array("patches", count, np.int32)
         device.launch(gpu_tiles.find_patches, count, projected, *target.area, patches, splats.keys, splats.values)
         splats.sort(32)
         order, ordered, ends = splats.values, splats.spare_values, splats.keys

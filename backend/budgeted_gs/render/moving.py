@@ -1,11 +1,16 @@
-"""Drawing a moving viewport from an earlier frame's cut, which spares it the occlusion pass and the ranking."""
+"""Drawing a moving viewport from an earlier frame's cut, which spares it the occlusion pass and the ranking.
 
+Only the CPU does so. A GPU ranks quickly, and plays all of its last frame again: see `steady`.
+"""
+
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from budgeted_gs.camera import Camera
-from budgeted_gs.render.planning import Plan, request_key
+from budgeted_gs.render.planning import Plan
+from budgeted_gs.render.steady import all_but_pose
 from budgeted_gs.scene import FrameRequest
 
 MARGIN = 0.1  # of the frame, on each side: a moving view is planned this much wider than it is drawn
@@ -21,7 +26,7 @@ def widened(camera: Camera) -> Camera:
 @dataclass(frozen=True, eq=False)
 class KeptPlan:
     plan: Plan  # for a widened camera
-    key: bytes
+    key: Hashable
     depths: tuple[float, float]  # of what was near, and of what was far
 
     @staticmethod
@@ -31,7 +36,7 @@ class KeptPlan:
         if not (plan.settled and np.isfinite(sample).any()):
             return None
         near, far = np.percentile(sample[np.isfinite(sample)], [_NEAR_PERCENTILE, 100]).tolist()
-        return KeptPlan(plan, _key_but_for_pose(request), (near, far))
+        return KeptPlan(plan, all_but_pose(request), (near, far))
 
     def serves(self, request: FrameRequest) -> bool:
         """Whether only the camera has moved, and so little that it sees nothing that the plan left out."""
@@ -46,9 +51,4 @@ class KeptPlan:
         spread = z if is_perspective else 1
         across, down = planned.fx * x + planned.cx * spread, planned.fy * y + planned.cy * spread
         inside = (across >= 0) & (across <= planned.width * spread) & (down >= 0) & (down <= planned.height * spread)
-        return bool(inside.all()) and self.key == _key_but_for_pose(request)
-
-
-def _key_but_for_pose(request: FrameRequest) -> bytes:
-    anywhere = replace(request, camera=replace(request.camera, camera_to_world=np.eye(4)))
-    return request_key(anywhere, [(id(one.tree), one.colour_matrix) for one in request.instances])
+        return bool(inside.all()) and self.key == all_but_pose(request)

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -42,6 +42,12 @@ class Plan:
     camera: Camera | None = None  # to draw from, if that is not the one that was planned for
 
     @property
+    def choices(self) -> dict[str, Choice]:
+        """By pass."""
+        occlusion = self.views[0].view.occlusion
+        return {"occlusion": occlusion.choice, "frame": self.choice} if occlusion else {"frame": self.choice}
+
+    @property
     def c(self) -> float:
         """The detail in effect. The paper's c is the threshold itself."""
         reading = self.choice.read()
@@ -72,18 +78,19 @@ class Planner:
         is_plain = is_whole and request.camera.model != "equirectangular" and not _is_paper(request)
         return is_plain and "frame" in self._sizes and ("occlusion" in self._sizes or not _is_occluded(request))
 
-    def confirm(self, plan: Plan) -> bool:
-        """Whether a plan's guesses held. If it had none, its sizes are only noted."""
-        occlusion, held = plan.views[0].view.occlusion, True
-        self._sizes = {}
-        for name, choice in [*([("occlusion", occlusion.choice)] if occlusion else []), ("frame", plan.choice)]:
+    @property
+    def depth(self) -> float:
+        return self._search.depth
+
+    def confirm(self, choices: Mapping[str, Choice], goal: Goal) -> bool:
+        """Whether the guesses of a plan's `choices` held. If they had none, their sizes are only noted."""
+        self._sizes, held = {}, True
+        for name, choice in choices.items():
             reading = choice.read()
             if choice.guess:
                 held = held and not reading.fault and reading.splats <= choice.guess.splats
-            self._sizes[name] = Sizes(reading.chunks, reading.splats).with_headroom()
-        if plan.choice.guess:
-            return held and reading.splats <= plan.goal.budget and self._search.confirm(reading, plan.goal)
-        return True
+            self._sizes[name] = reading.sizes.with_headroom()
+        return not choice.guess or (held and reading.splats <= goal.budget and self._search.confirm(reading, goal))
 
     def stop_guessing(self) -> None:
         self._sizes = {}

@@ -17,6 +17,11 @@ class Sizes(NamedTuple):
     def with_headroom(self) -> "Sizes":
         return Sizes(self.chunks * 5 // 4 + 32, self.splats * 9 // 8 + 2048)
 
+    def suit(self, needed: "Sizes") -> bool:
+        """Whether these leave room for the next frame to need a little more, and waste little."""
+        ideal = needed.with_headroom()
+        return all(1.03 * least <= own <= 1.3 * best for own, least, best in zip(self, needed, ideal, strict=True))
+
 
 class Reading(NamedTuple):
     """The `levels` and then the `tallies` of `budgeted_kernels.choosing`."""
@@ -32,20 +37,30 @@ class Reading(NamedTuple):
     splats: int
     size_at_floor: int
 
+    @property
+    def sizes(self) -> Sizes:
+        return Sizes(self.chunks, self.splats)
+
 
 class Choice:
     """With a `guess`, work is launched at those sizes and nothing is read back on the way."""
 
     def __init__(self, device: Device, guess: Sizes | None = None) -> None:
         self._device, self.guess = device, guess
-        self._words = device.xp.empty(choosing.LEVEL_FIELDS + choosing.TALLY_FIELDS, np.int32)
-        self.levels = self._words[: choosing.LEVEL_FIELDS].view(np.float32)
-        self.tallies = self._words[choosing.LEVEL_FIELDS :]
+        self.words = device.xp.empty(choosing.LEVEL_FIELDS + choosing.TALLY_FIELDS, np.int32)
+        self.levels = self.words[: choosing.LEVEL_FIELDS].view(np.float32)
+        self.tallies = self.words[choosing.LEVEL_FIELDS :]
         self.floor, self.threshold = (self.levels[at : at + 1] for at in (choosing.FLOOR, choosing.THRESHOLD))
+        self._settled: Reading | None = None
 
     def read(self) -> Reading:
-        """Waits for the device."""
-        words = self._device.download(self._words)
-        return Reading(
-            *words[: choosing.LEVEL_FIELDS].view(np.float32).tolist(), *words[choosing.LEVEL_FIELDS :].tolist()
-        )
+        """Waits for the device, unless the choice has been settled."""
+        return self._settled or _reading(self._device.download(self.words))
+
+    def settle(self, words: np.ndarray) -> None:
+        """Takes its final `words`, which came to the host along with the picture."""
+        self._settled = _reading(words)
+
+
+def _reading(words: np.ndarray) -> Reading:
+    return Reading(*words[: choosing.LEVEL_FIELDS].view(np.float32).tolist(), *words[choosing.LEVEL_FIELDS :].tolist())

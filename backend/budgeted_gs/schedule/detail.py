@@ -45,6 +45,11 @@ class DetailSearch:
         self._weights = {name: device.upload(_weights(*model)) for name, model in ERROR_MODELS.items()}
         self._forecast_ratio, self._margin = 1.0, _MOST_MARGIN
 
+    @property
+    def depth(self) -> float:
+        """The forecast size that a ranking goes down to, as a multiple of the budget."""
+        return self._forecast_ratio * self._margin
+
     def foresee(self, views: Sequence[VisiblePages], goal: Goal, guess: Sizes | None = None) -> Choice:
         """From the forecast alone, so the budget is met only roughly."""
         return self._start(views, self._forecast(views, goal), goal, goal.least, goal.budget, guess)
@@ -62,7 +67,7 @@ class DetailSearch:
         """
         forecast, least = self._forecast(views, goal), goal.least
         for attempt in itertools.count():
-            size = goal.budget * self._forecast_ratio * self._margin * _RETRY_MARGIN ** (attempt * attempt)
+            size = goal.budget * self.depth * _RETRY_MARGIN ** (attempt * attempt)
             choice = self._start(views, forecast, goal, least, size if attempt < _MOST_ATTEMPTS else math.inf, guess)
             if not guess and (limited := limit(choice)):
                 least = max(least, float(choosing.rounded_up(np.float32(limited))))
@@ -95,7 +100,7 @@ class DetailSearch:
         return reading.floor > reading.lowest or self._scheduler.candidates(views, choice) > goal.budget
 
     def _forecast(self, views: Sequence[VisiblePages], goal: Goal) -> DeviceArray:
-        forecast = self._device.xp.zeros((choosing.KNOTS, choosing.FORECAST_FIELDS), np.float32)
+        self._device.zero(forecast := self._device.xp.empty((choosing.KNOTS, choosing.FORECAST_FIELDS), np.float32))
         for pages in views if goal.c or goal.least or goal.budget < math.inf else ():
             pages.add_forecast(forecast)
         return forecast

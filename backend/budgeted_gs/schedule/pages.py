@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from budgeted_gs.device.base import Device, DeviceArray
+from budgeted_gs.device.tape import tape_in_hand
 from budgeted_gs.scene import Region
 from budgeted_gs.schedule.index import Index
 from budgeted_gs.schedule.view import View
@@ -51,6 +52,8 @@ class VisiblePages:
         view = self.view
         tables = view.rows, view.crops, view.occlusion.levels if view.occlusion else _NO_LEVELS
         self.views, self.crops, self.levels = _upload_together(self._device, tables)
+        if tape := tape_in_hand():
+            tape.inputs.append((view.rows, self.views))
 
 
 def _upload_together(device: Device, tables: Sequence[np.ndarray]) -> list[DeviceArray]:

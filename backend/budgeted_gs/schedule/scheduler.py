@@ -89,7 +89,7 @@ class Scheduler:
     def cut_sizes(self, views: Sequence[VisiblePages], choice: Choice) -> DeviceArray:
         """The `counts` of `selection.count_by_threshold`, for these views together, from the choice's floor up."""
         counts = self._space.array("counts", (2 * self._device.workers, BINS + 1), np.int32)
-        counts.fill(0)
+        self._device.zero(counts)
         for pages in views:
             for ranking in self._rankings(pages, choice, choice.floor):
                 arguments = *ranking.arguments, choice.floor, counts

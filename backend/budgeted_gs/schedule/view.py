@@ -21,6 +21,7 @@ JACOBIAN_MARGIN = 0.15  # of the frame
 _USUAL_SLOPE = 2.0  # at the edge of a 127° lens
 BLEND_BAND = 1.08  # a parent fades into its children while its priority rises by this factor
 _MERGE_GAIN = 10  # a `merge` tree's sizes are errors and the paper's are extents; this lets them share a threshold
+POSE_COLUMNS = np.r_[projection.EYE : projection.EYE + 15, projection.FORWARD : projection.FORWARD + 3]
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,24 @@ class Occlusion:
     pyramid: DeviceArray  # see `budgeted_kernels.occlusion`; its last value is the mean alpha
     levels: np.ndarray  # (levels, 3): first texel, width, height
     choice: Choice  # of the pass's own cut
+
+
+class Placements:
+    """Instances' transforms, prepared so that the columns that follow the camera's pose are quick to work out."""
+
+    def __init__(self, instances: Sequence[Instance]) -> None:
+        self._transforms = np.array([instance.transform for instance in instances], np.float64).reshape(-1, 4, 4)
+        left, self.stretches, right = np.linalg.svd(self._transforms[:, :3, :3])
+        is_kept = self.stretches > 1e-15 * self.stretches[:, :1]  # a capture may be flattened
+        shrinks = np.divide(1, self.stretches, out=np.zeros_like(self.stretches), where=is_kept)
+        self._inverses = np.einsum("nki,nk,njk->nij", right, shrinks, left)
+
+    def poses(self, camera: Camera) -> np.ndarray:
+        """The `POSE_COLUMNS` of each instance's row."""
+        to_camera = camera.world_to_camera[:3] @ self._transforms
+        axes, shift, back = to_camera[..., :3], to_camera[..., 3:], self._inverses @ camera.camera_to_world[:3, :3]
+        eye = (back @ -shift).astype(np.float32)
+        return np.hstack([eye[..., 0], axes.reshape(-1, 9), (axes @ eye + shift)[..., 0], back[..., 2]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,11 +67,16 @@ class View:
     def rows(self) -> np.ndarray:
         rows = np.zeros((len(self.instances), culling.VIEW_FIELDS), np.float32)
         rows[:] = self.camera_row()
+        rows[:, POSE_COLUMNS] = self.placements.poses(self.camera)
         first_crop = 0
-        for row, instance in zip(rows, self.instances, strict=True):
-            self._place(row, instance)
+        for row, instance, stretches in zip(rows, self.instances, self.placements.stretches, strict=True):
+            self._place(row, instance, stretches)
             _put(row, culling.CROPS, first_crop, first_crop := first_crop + len(instance.crops))
         return rows
+
+    @cached_property
+    def placements(self) -> Placements:
+        return Placements(self.instances)
 
     @property
     def strictest_filter(self) -> Filter:
@@ -92,16 +116,8 @@ class View:
             row[culling.SIDE_REACH + axis] = 1 / math.hypot(1, np.abs(limits).max() + spill) if perspective else 1
         return row
 
-    def _place(self, row: np.ndarray, instance: Instance) -> None:
+    def _place(self, row: np.ndarray, instance: Instance, stretches: np.ndarray) -> None:
         camera, tree = self.camera, instance.tree
-        to_camera = camera.world_to_camera @ instance.transform
-        axes = to_camera[:3, :3]
-        left, stretches, right = np.linalg.svd(axes)
-        kept = stretches > 1e-15 * stretches[0]  # a capture may be flattened
-        back = right[kept].T / stretches[kept] @ left.T[kept]
-        eye = (back @ -to_camera[:3, 3]).astype(np.float32)
-        _put(row, projection.EYE, *eye, *axes.ravel(), *(axes @ eye + to_camera[:3, 3]))
-        _put(row, projection.FORWARD, *back[:, 2])
         if camera.near == USUAL_NEAR:
             row[projection.NEAR] = camera.near_for(tree.body_size * stretches[0])
         is_paper, name = tree.method == "paper", instance.filter or self.filter
