@@ -12,6 +12,7 @@ import numpy as np
 from bpy.types import Depsgraph, Mesh, Object
 
 from budgeted_gs.errors import BudgetedError
+from budgeted_gs.service import calls
 from budgeted_gs.service.library import Placement, Recipe, Rows, rows
 
 from . import crops
@@ -73,7 +74,7 @@ def blocks_of(capture: Object) -> list[Object]:
     return [capture, *(obj for obj in others if capture_path(obj.data) != path)]
 
 
-def describe(mesh: Mesh, path: str, survey: dict[str, Any]) -> None:
+def describe(mesh: Mesh, path: str, survey: calls.Survey) -> None:
     """Makes `mesh` stand for the capture at `path`."""
     low, high = np.array(survey["bounds"])
     high = np.maximum(high, low + 1e-3 * max((high - low).max(), np.abs(low).max() * 1e-2, 1e-3))

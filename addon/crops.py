@@ -1,7 +1,7 @@
 """The empties that crop captures."""
 
 from collections import defaultdict
-from typing import Any
+from typing import Any, Literal
 
 import bpy
 import numpy as np
@@ -32,7 +32,7 @@ def shape_of(crop: Object, capture_to_object: np.ndarray, depsgraph: Depsgraph) 
     to_object = np.array(to_object) @ np.diag([shape.empty_display_size] * 3 + [1])
     if not abs(np.linalg.det(to_object)) > 0:
         return None
-    kind = "sphere" if crop.empty_display_type == "SPHERE" else "box"
+    kind: Literal["box", "sphere"] = "sphere" if crop.empty_display_type == "SPHERE" else "box"
     return CropShape(kind, rows(np.linalg.inv(to_object) @ capture_to_object), shape.budgeted_gs.crop == "KEEP")
 
 

@@ -28,7 +28,7 @@ class Preferences(bpy.types.AddonPreferences):
             widgets.paragraph(layout, context, problem, "INFO")
 
         box = layout.box()
-        for status in findings.get("self_test", ()):
+        for status in findings.self_test:
             split = box.split(factor=0.2)
             split.label(text=status["name"], icon="CHECKMARK" if status["usable"] else "X")
             timing = f" ({status['ms']:.0f} ms)" if status["usable"] else ""
@@ -37,7 +37,7 @@ class Preferences(bpy.types.AddonPreferences):
         row.operator("budgeted_gs.self_test", icon="PLAY")
         row.operator("budgeted_gs.install_gsplat", icon="IMPORT")
 
-        cache = findings.get("cache")
+        cache = findings.cache
         split = layout.box().split(factor=0.75)
         split.label(
             text=f"Cache: {widgets.size(cache['bytes'])} of {widgets.size(cache['limit'])}, in {cache['folder']}"
@@ -48,8 +48,8 @@ class Preferences(bpy.types.AddonPreferences):
 
 
 def _ask_once() -> None:
-    if "asked" not in findings:
-        findings["asked"] = True
+    if not findings.asked:
+        findings.asked = True
         session.start_timer(_run_self_test)
 
 

@@ -7,11 +7,12 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NotRequired
 
 import bpy
 
 from budgeted_gs.errors import BudgetedError, CancelledError
+from budgeted_gs.service import calls
 from budgeted_gs.service.backend import Backend
 from budgeted_gs.service.install import Installation
 from budgeted_gs.service.jobs import Job
@@ -21,6 +22,14 @@ from . import settings
 _TICK_SECONDS = 0.1
 
 
+class Sketch(calls.Survey):
+    batch: NotRequired[Any]  # its points on the GPU, once they have been drawn
+
+
+class KnownPlaces(calls.Places):
+    last: int  # the one last stood at
+
+
 @dataclass
 class State:
     """Dropped when another file is opened."""
@@ -28,11 +37,11 @@ class State:
     backend: Backend | None = None
     jobs: dict[Job, Callable[[Any], None]] = field(default_factory=dict)
     problem: str = ""
-    sketches: dict[str, dict[str, Any]] = field(default_factory=dict)  # by capture path, until its tree is built
-    exports: dict[str, dict[str, Any]] = field(default_factory=dict)  # by capture path
-    floors: dict[str, dict[str, Any]] = field(default_factory=dict)  # by capture path
-    places: dict[tuple[Any, ...], dict[str, Any]] = field(default_factory=dict)  # by capture path, crops and up
-    trained: dict[str, Any] | None = None
+    sketches: dict[str, Sketch] = field(default_factory=dict)  # by capture path, until its tree is built
+    exports: dict[str, calls.ExportedTiers] = field(default_factory=dict)  # by capture path
+    floors: dict[str, calls.Suggestion] = field(default_factory=dict)  # by capture path
+    places: dict[tuple[Any, ...], KnownPlaces] = field(default_factory=dict)  # by capture path, crops and up
+    trained: calls.TrainedCapture | None = None
     previewed_tiers: dict[str, str] = field(default_factory=dict)  # capture path: the tier shown in its place
     were_building: set[Job] = field(default_factory=set)
 

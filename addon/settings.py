@@ -1,21 +1,21 @@
 """A scene's settings, as the backend takes them."""
 
-from typing import Any
-
 import bpy
 
+from budgeted_gs.service.payloads import Detail, RendererSettings
 
-def renderer(scene: bpy.types.Scene) -> dict[str, Any]:
+
+def renderer(scene: bpy.types.Scene) -> RendererSettings:
     settings = scene.budgeted_gs
     return {"rasterizer": settings.rasterizer, "memory": settings.target_memory_mb * 1_000_000 or None}
 
 
-def viewport_detail(scene: bpy.types.Scene) -> dict[str, Any]:
+def viewport_detail(scene: bpy.types.Scene) -> Detail:
     settings = scene.budgeted_gs
     return {"c": settings.c, "max_splats": settings.max_splats or None, "filter": settings.filter.lower()}
 
 
-def render_detail(scene: bpy.types.Scene) -> dict[str, Any]:
+def render_detail(scene: bpy.types.Scene) -> Detail:
     settings = scene.budgeted_gs
     if not settings.use_render_detail:
         return viewport_detail(scene)

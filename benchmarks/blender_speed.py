@@ -19,10 +19,12 @@ from budgeted_gs.export.choices import PRESETS
 from budgeted_gs.formats.cameras import read_cameras, write_cameras
 from budgeted_gs.formats.ply import write_ply
 from budgeted_gs.progress import silent
+from budgeted_gs.service import calls
 from budgeted_gs.service.backend import Backend
 from budgeted_gs.service.client import Worker
 from budgeted_gs.service.library import Placement, Recipe
-from budgeted_gs.service.previews import View, plain_camera
+from budgeted_gs.service.payloads import plain_camera
+from budgeted_gs.service.previews import View
 from budgeted_gs.tree.shelf import cache_dir
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -57,7 +59,7 @@ def set_up(capture: Path, folder: Path) -> tuple[Any, dict[str, str]]:
     if program is None:
         sys.exit("This needs Xvfb and a Blender program: see docs/blender.md")
     os.environ["BUDGETED_GS_PYTHON"] = sys.executable
-    Worker(sys.executable).call("compile_kernels")
+    Worker(sys.executable).call(calls.CompileKernels())
     environment = install(program, str(build_extension.build()), folder)
     return program, environment | {"CAPTURE": str(capture), "FIGURES": str(folder / "figures.json")}
 

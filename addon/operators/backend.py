@@ -1,5 +1,7 @@
 """Setting up the backend, testing it, clearing its cache and cancelling its jobs."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import bpy
@@ -7,11 +9,20 @@ from bpy.props import StringProperty
 from bpy.types import Context, Event
 
 from budgeted_gs.errors import BudgetedError
+from budgeted_gs.service import calls
 
 from .. import session
 from .base import Action
 
-findings: dict[str, Any] = {}  # "self_test" and "cache", once asked for
+
+@dataclass
+class Findings:
+    asked: bool = False
+    self_test: Sequence[calls.RasterizerReport] = ()
+    cache: calls.CacheSize | None = None
+
+
+findings = Findings()
 
 
 class Installer(Action):
@@ -33,7 +44,7 @@ class Installer(Action):
     @staticmethod
     def start_using_it(_: Any) -> None:
         session.backend_python.cache_clear()
-        findings.clear()
+        findings.asked, findings.self_test, findings.cache = False, (), None
         session.reset()
 
 
@@ -73,10 +84,14 @@ class SelfTest(Action):
 
     def act(self, context: Context) -> None:
         worker = session.backend().errands
+
+        def keep(found: tuple[list[calls.RasterizerReport], calls.CacheSize]) -> None:
+            findings.self_test, findings.cache = found
+
         self.run(
             "Testing",
-            lambda progress: {"self_test": worker.call("self_test", progress), "cache": worker.call("cache_size")},
-            findings.update,
+            lambda progress: (worker.call(calls.SelfTest(), progress), worker.call(calls.MeasureCache())),
+            keep,
         )
 
 
@@ -91,7 +106,7 @@ class ClearCache(Action):
 
     def act(self, context: Context) -> None:
         session.reset(wait=True)  # a tree that a worker has open is spared
-        findings["cache"] = session.backend().errands.call("clear_cache")
+        findings.cache = session.backend().errands.call(calls.ClearCache())
 
 
 class CancelJob(Action):

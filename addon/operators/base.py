@@ -8,6 +8,7 @@ from bpy.types import Context, Object
 
 from budgeted_gs.errors import BudgetedError
 from budgeted_gs.progress import Progress, silent
+from budgeted_gs.service.calls import Result
 from budgeted_gs.service.jobs import Job
 
 from .. import captures, session
@@ -35,7 +36,7 @@ class Action(bpy.types.Operator):
     def interactive(self) -> bool:
         return self.options.is_invoke and not bpy.app.background
 
-    def run(self, title: str, work: Callable[[Progress], Any], then: Callable[[Any], object]) -> None:
+    def run(self, title: str, work: Callable[[Progress], Result], then: Callable[[Result], object]) -> None:
         """From the interface, in the background; from a script, at once.
 
         `work` must not touch Blender. By the time of `then`, the operator is gone and any object may be.
@@ -45,7 +46,7 @@ class Action(bpy.types.Operator):
             return
         undo_step = self.bl_label if "UNDO" in self.bl_options else None
 
-        def conclude(result: Any) -> None:
+        def conclude(result: Result) -> None:
             then(result)
             if undo_step:
                 bpy.ops.ed.undo_push(message=undo_step)

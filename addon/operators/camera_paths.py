@@ -2,7 +2,6 @@
 
 import math
 from pathlib import Path
-from typing import Any
 
 import bpy
 import numpy as np
@@ -12,6 +11,8 @@ from mathutils import Matrix
 
 from budgeted_gs.camera import Camera
 from budgeted_gs.errors import BudgetedError
+from budgeted_gs.service import calls
+from budgeted_gs.service.payloads import CameraFields
 
 from .. import cameras, captures, session
 from ..paths import absolute
@@ -20,7 +21,7 @@ from .base import Action, CaptureAction, FileChooser, add_object, find_again, se
 _MOST_OBJECTS = 5000
 
 
-def add_path(views: list[dict[str, Any]], capture: Object | None, name: str) -> Object:
+def add_path(views: list[CameraFields], capture: Object | None, name: str) -> Object:
     """One camera that takes a view on each frame from the scene's first."""
     scene = bpy.context.scene
     obj = _add_camera(name, capture)
@@ -36,7 +37,7 @@ def add_path(views: list[dict[str, Any]], capture: Object | None, name: str) -> 
     return obj
 
 
-def _add_cameras(views: list[dict[str, Any]], capture: Object | None, name: str) -> None:
+def _add_cameras(views: list[CameraFields], capture: Object | None, name: str) -> None:
     if len(views) > _MOST_OBJECTS:
         raise BudgetedError(f"{len(views):,} cameras are too many objects: import them as one animated path")
     objects = [_add_camera(view["name"] or name, capture) for view in views]
@@ -96,7 +97,7 @@ class ImportCameras(FileChooser, Action):
         key, add = capture and captures.key_of(capture), add_path if self.as_path else _add_cameras
         self.run(
             "Reading cameras",
-            lambda progress: worker.call("read_cameras", progress, path=path, origin=origin),
+            lambda progress: worker.call(calls.ReadCameras(path, origin), progress),
             lambda views: add(views, find_again(key) if key else None, Path(path).stem),
         )
 

@@ -8,6 +8,9 @@ from bpy.props import BoolProperty, EnumProperty, IntProperty, StringProperty
 from bpy.types import Context
 from mathutils import Matrix
 
+from budgeted_gs.progress import Progress
+from budgeted_gs.service import calls
+
 from .. import captures, session
 from ..render import compositing
 from .base import Action, CaptureAction, add_object, find_again, select_only
@@ -73,14 +76,14 @@ class MakeProxy(CaptureAction):
         recipe = captures.placement_of(self.capture, context.evaluated_depsgraph_get()).recipe
         key, resolution, backend = captures.key_of(self.capture), self.resolution, session.backend()
 
-        def work(progress: Any) -> Any:
+        def work(progress: Progress) -> calls.ProxyMesh:
             tree = backend.library.require(recipe, progress)
-            return backend.building.call("proxy", progress, tree=tree, resolution=resolution)
+            return backend.building.call(calls.MakeProxy(tree, resolution), progress)
 
         self.run("Making the proxy", work, lambda shape: _set_proxy(find_again(key), shape))
 
 
-def _set_proxy(capture: bpy.types.Object, shape: dict[str, np.ndarray]) -> None:
+def _set_proxy(capture: bpy.types.Object, shape: calls.ProxyMesh) -> None:
     proxy = next((child for child in capture.children if child.budgeted_gs.is_proxy), None)
     if proxy is None:
         name = f"{capture.name} Proxy"

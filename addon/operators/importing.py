@@ -4,7 +4,7 @@ import itertools
 import uuid
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import bpy
 import numpy as np
@@ -15,7 +15,9 @@ from mathutils import Matrix, Vector
 from budgeted_gs.errors import BudgetedError
 from budgeted_gs.progress import Progress, span
 from budgeted_gs.series import are_blocks_of_one_site, are_numbered_alike
+from budgeted_gs.service import calls
 from budgeted_gs.service.library import Recipe
+from budgeted_gs.service.payloads import CameraFields
 
 from .. import captures, session
 from ..paths import absolute, capture_path
@@ -24,16 +26,19 @@ from ..viewport import framing
 from . import camera_paths
 from .base import Action, CaptureAction, FileChooser, add_object, find_again, select_only
 
+if TYPE_CHECKING:
+    from budgeted_gs.tree.factree import Method
+
 _SUFFIXES = (".ply", ".spz", ".splat", ".sog", ".json", ".factree")
 _FILTER = ";".join(f"*{suffix}" for suffix in _SUFFIXES)
 _NAMELESS = {"meta", "lod-meta", "point_cloud"}
 _SAME_CITY_METRES = 100_000
 _DEMO_FRAMES = 120
 
-Surveys = dict[str, dict[str, Any]]
+Surveys = dict[str, calls.Survey]
 
 
-def surveyor(paths: list[str], method: str, *, build: bool) -> Callable[[Progress], Surveys]:
+def surveyor(paths: list[str], method: "Method", *, build: bool) -> Callable[[Progress], Surveys]:
     backend = session.backend()
 
     def work(progress: Progress) -> Surveys:
@@ -44,7 +49,7 @@ def surveyor(paths: list[str], method: str, *, build: bool) -> Callable[[Progres
             backend.library.forget_failures(path)
             if len(paths) == 1:  # the build need not wait for the survey
                 backend.library.request(Recipe(path, method))
-            surveys[path] = backend.errands.call("survey", part, path=path)
+            surveys[path] = backend.errands.call(calls.SurveyCapture(path), part)
             if build:
                 backend.library.request(Recipe(path, method)).wait(part)
         return surveys
@@ -52,7 +57,7 @@ def surveyor(paths: list[str], method: str, *, build: bool) -> Callable[[Progres
     return work
 
 
-def add_captures(surveys: Surveys, method: str, placing: str, upright: bool) -> list[Object]:
+def add_captures(surveys: Surveys, method: "Method", placing: str, upright: bool) -> list[Object]:
     added: list[Object] = []
     for path, survey in surveys.items():
         anchor = _anchor(path, survey, added, placing)
@@ -69,7 +74,7 @@ def add_captures(surveys: Surveys, method: str, placing: str, upright: bool) -> 
         elif upright:
             capture.matrix_world = Vector(survey["up"]).rotation_difference((0, 0, 1)).to_matrix().to_4x4()
         if not bpy.app.background:
-            session.state.sketches[path] = survey
+            session.state.sketches[path] = {**survey}
             session.watch(session.backend().library.request(Recipe(path, method)))
         added.append(capture)
     select_only(added)
@@ -82,7 +87,7 @@ def add_captures(surveys: Surveys, method: str, placing: str, upright: bool) -> 
     return added
 
 
-def _anchor(path: str, survey: dict[str, Any], added: list[Object], placing: str) -> Object | None:
+def _anchor(path: str, survey: calls.Survey, added: list[Object], placing: str) -> Object | None:
     """The capture that the new one is another block of."""
     if placing == "SEPARATE":
         return None
@@ -171,16 +176,14 @@ class AddDemoCity(Action):
 
     def act(self, context: Context) -> None:
         default = session.installation().folder.with_name(f"demo-city-{self.splats}.ply")
-        city = {"path": absolute(self.filepath or str(default)), "splats": self.splats, "frames": self.frames}
-        worker, survey = session.backend().errands, surveyor([city["path"]], "merge", build=not self.interactive)
+        city = calls.WriteDemoCity(absolute(self.filepath or str(default)), self.splats, self.frames)
+        worker, survey = session.backend().errands, surveyor([city.path], "merge", build=not self.interactive)
 
-        def then(result: tuple[list[Any], Surveys]) -> None:
+        def then(result: tuple[list[CameraFields], Surveys]) -> None:
             (capture,) = add_captures(result[1], "merge", "SEPARATE", True)
             camera_paths.add_path(result[0], capture, "Flight")
 
-        self.run(
-            "Importing", lambda progress: (worker.call("write_demo_city", progress, **city), survey(progress)), then
-        )
+        self.run("Importing", lambda progress: (worker.call(city, progress), survey(progress)), then)
 
 
 class Reload(CaptureAction):

@@ -1,8 +1,6 @@
 """Standing in a capture, and walking through it."""
 
 from collections.abc import Callable
-from dataclasses import asdict
-from typing import Any
 
 import bpy
 import numpy as np
@@ -11,14 +9,14 @@ from bpy.types import Context, Event, Object
 from mathutils import Matrix, Vector
 
 from budgeted_gs.errors import BudgetedError
+from budgeted_gs.service import calls
 
 from .. import captures, session
 from ..paths import capture_path
+from ..session import KnownPlaces
 from ..viewport import framing, picking
 from .base import CaptureAction, add_object, find_again
 from .camera_paths import first_curve, fit_clipping
-
-Places = dict[str, Any]
 
 _WAYPOINT_EYES = 2.5  # eye heights from one point of a walk's curve to the next
 _SLOPE_PIXELS = 12
@@ -26,7 +24,7 @@ _UP = Vector((0, 0, 1))
 
 
 class WithPlaces(CaptureAction):
-    def with_places(self, then: Callable[[Object, Places], object]) -> None:
+    def with_places(self, then: Callable[[Object, KnownPlaces], object]) -> None:
         """They are found once for each capture, way up and set of crops."""
         capture, errands, known = self.capture, session.backend().errands, session.state.places
         path, key = capture_path(capture.data), captures.key_of(capture)
@@ -38,8 +36,8 @@ class WithPlaces(CaptureAction):
         else:
             self.run(
                 "Finding places",
-                lambda progress: errands.call("places", progress, path=path, up=up, crops=list(map(asdict, crops))),
-                lambda places: then(find_again(key), known.setdefault(wanted, places)),
+                lambda progress: errands.call(calls.FindPlaces(path, up, [crop.plain() for crop in crops]), progress),
+                lambda places: then(find_again(key), known.setdefault(wanted, {**places, "last": -1})),
             )
 
 
@@ -64,7 +62,7 @@ class StandInCapture(WithPlaces):
         forward = context.region_data.view_rotation @ Vector((0, 1, -1))  # level, even for a view from straight above
         forward = Vector((forward.x, forward.y, 0)).normalized()
 
-        def stand(capture: Object, places: Places) -> None:
+        def stand(capture: Object, places: KnownPlaces) -> None:
             height = places["eye_height"] * Matrix(captures.capture_to_world(capture)).median_scale
             height = height or (point - eye).length / 10  # it has no ground
             if abs(rise.z) <= rise.xy.length:
@@ -80,13 +78,13 @@ class StandInCapture(WithPlaces):
         self.with_places(_stand_at_next)
 
 
-def _stand_at_next(capture: Object, places: Places) -> None:
+def _stand_at_next(capture: Object, places: KnownPlaces) -> None:
     if not places["places"]:
         raise BudgetedError(f"{capture.name} has no open ground to stand on. Is it upright?")
     to_world, views = Matrix(captures.capture_to_world(capture)), list(session.areas("VIEW_3D"))
     here = to_world.inverted_safe() @ framing.eye_of(views[0]) if views else Vector()
     is_here = [(Vector(eye) - here).length < 0.01 * places["eye_height"] for eye, _ in places["places"]]
-    places["last"] = ((is_here.index(True) if any(is_here) else places.get("last", -1)) + 1) % len(is_here)
+    places["last"] = ((is_here.index(True) if any(is_here) else places["last"]) + 1) % len(is_here)
     framing.stand_in(capture, places["places"][places["last"]], places["eye_height"])
 
 
@@ -101,7 +99,7 @@ class AddWalk(WithPlaces):
         self.with_places(_add_walk)
 
 
-def _add_walk(capture: Object, places: Places) -> None:
+def _add_walk(capture: Object, places: KnownPlaces) -> None:
     eyes, scene = np.array(places["walk"]), bpy.context.scene
     if len(eyes) < 3:
         raise BudgetedError(f"{capture.name} has no open ground to walk on. Is it upright?")

@@ -10,8 +10,9 @@ from bpy.types import Context, Object
 
 from budgeted_gs.errors import BudgetedError
 from budgeted_gs.progress import Progress
+from budgeted_gs.service import calls
 from budgeted_gs.service.library import Placement
-from budgeted_gs.service.previews import plain_camera
+from budgeted_gs.service.payloads import CameraFields, CutBudgetFields, TierOptions, ViewChoice, Views, plain_camera
 
 from .. import cameras, captures, session, settings
 from ..paths import absolute, capture_path
@@ -22,7 +23,7 @@ from .base import Action, CaptureAction, FileChooser
 _MOST_PATH_VIEWS = 150
 
 
-def _chosen_views(context: Context, capture: Object) -> list[dict[str, Any]] | str:
+def _chosen_views(context: Context, capture: Object) -> Views:
     """The views that the panel asks for, or the file that holds them."""
     scene = context.scene
     if scene.budgeted_gs.views == "FILE":
@@ -37,20 +38,20 @@ def _chosen_views(context: Context, capture: Object) -> list[dict[str, Any]] | s
     return _path_views(context, capture) if scene.budgeted_gs.views == "PATH" else []
 
 
-def view_options(context: Context, capture: Object, placement: Placement) -> dict[str, Any]:
+def view_choice(context: Context, capture: Object, placement: Placement) -> ViewChoice:
     views = context.scene.budgeted_gs.views
     seen_from = views.lower() if views in {"GROUND", "AIR", "BOTH"} else "auto"
-    up, source = captures.up_direction(placement.transform), placement.recipe.path
-    return {"views": _chosen_views(context, capture), "seen_from": seen_from, "up": up, "source": source}
+    up = captures.up_direction(placement.transform)
+    return {"views": _chosen_views(context, capture), "seen_from": seen_from, "up": up}
 
 
-def _view(context: Context, camera: Object, capture: Object) -> dict[str, Any]:
+def _view(context: Context, camera: Object, capture: Object) -> CameraFields:
     depsgraph = context.evaluated_depsgraph_get()
     to_world = captures.capture_to_world(capture.evaluated_get(depsgraph))
     return plain_camera(cameras.seen_from(cameras.of_object(camera, depsgraph, context.scene), to_world))
 
 
-def _path_views(context: Context, capture: Object) -> list[dict[str, Any]]:
+def _path_views(context: Context, capture: Object) -> list[CameraFields]:
     scene, now, views = context.scene, context.scene.frame_current, []
     try:
         for frame in np.unique(np.linspace(scene.frame_start, scene.frame_end, _MOST_PATH_VIEWS).round()):
@@ -61,7 +62,7 @@ def _path_views(context: Context, capture: Object) -> list[dict[str, Any]]:
     return views
 
 
-def _budget(context: Context, tier: Any, capture: Object) -> str | dict[str, Any]:
+def _budget(context: Context, tier: Any, capture: Object) -> str | CutBudgetFields:
     if tier.kind == "AMOUNT":
         return str(tier.budget)
     views = _path_views(context, capture) if tier.kind == "PATH" else [_view(context, context.scene.camera, capture)]
@@ -96,32 +97,31 @@ class ExportTiers(FileChooser, CaptureAction):
         if not budgets or not self.directory:
             raise BudgetedError("Add a budget to the list first" if not budgets else "Choose a folder for the tiers")
         placement = captures.placement_of(capture, context.evaluated_depsgraph_get())
-        arguments = {
-            "budgets": budgets,
-            "directory": absolute(self.directory),
-            "name": bpy.path.clean_name(capture.name),
-            **view_options(context, capture, placement),
-            "transform": placement.transform if panel.bake_transform else None,
-            "colour_matrix": placement.colour_matrix,
-            "preset": self.quality if self.properties.is_property_set("quality") else panel.quality,
-            "format": self.format if self.properties.is_property_set("format") else panel.format,
-            "method": panel.export_method,
-            "doubles": panel.use_doubles,
-            "overwrite": self.overwrite,
-            "report": self.write_report,
-            "sources": [capture_path(mesh) for mesh in bpy.data.meshes if mesh.budgeted_gs_path],
-            **settings.renderer(scene),
-        }
+        views, renderer = view_choice(context, capture, placement), settings.renderer(scene)
+        options = TierOptions(
+            name=bpy.path.clean_name(capture.name),
+            preset=self.quality if self.properties.is_property_set("quality") else panel.quality,
+            format=self.format if self.properties.is_property_set("format") else panel.format,
+            method=panel.export_method,
+            doubles=panel.use_doubles,
+            overwrite=self.overwrite,
+            report=self.write_report,
+        )
+        directory, transform = absolute(self.directory), placement.transform if panel.bake_transform else None
+        sources = [capture_path(mesh) for mesh in bpy.data.meshes if mesh.budgeted_gs_path]
         backend, path = session.backend(), placement.recipe.path
         session.state.previewed_tiers.pop(path, None)
         contents.refresh()
 
-        def work(progress: Progress) -> Any:
+        def work(progress: Progress) -> calls.ExportedTiers:
             tree = backend.library.require(placement.recipe, progress)
-            return backend.exporting.call("export_tiers", progress, tree=tree, **arguments)
+            call = calls.ExportTiers(
+                tree, path, views, renderer, budgets, directory, options, sources, transform, placement.colour_matrix
+            )
+            return backend.exporting.call(call, progress)
 
-        def remember(result: dict[str, Any]) -> None:
-            session.state.exports[path] = {**result, "baked": arguments["transform"] is not None}
+        def remember(result: calls.ExportedTiers) -> None:
+            session.state.exports[path] = result
 
         self.run(f"Exporting {capture.name}", work, remember)
 
@@ -136,7 +136,7 @@ class PreviewTier(CaptureAction):
 
     def act(self, context: Context) -> None:
         path, previewed = capture_path(self.capture.data), session.state.previewed_tiers
-        tiers = session.state.exports.get(path, {}).get("tiers", [])
+        tiers = session.state.exports[path]["tiers"] if path in session.state.exports else []
         if self.index >= len(tiers):
             raise BudgetedError("Export the tiers first")
         if previewed.pop(path, None) != tiers[self.index]["path"]:
@@ -151,10 +151,10 @@ class OpenReport(CaptureAction):
     bl_label = "Open Report"
 
     def act(self, context: Context) -> None:
-        report = session.state.exports.get(capture_path(self.capture.data), {}).get("report")
-        if not report:
+        export = session.state.exports.get(capture_path(self.capture.data))
+        if not export or not export["report"]:
             raise BudgetedError("Export the tiers first")
-        bpy.ops.wm.url_open(url=Path(report).as_uri())
+        bpy.ops.wm.url_open(url=Path(export["report"]).as_uri())
 
 
 class AddTier(Action):

@@ -1,7 +1,6 @@
 """How many splats a scene needs, and training a capture of that size from photos."""
 
 from pathlib import Path
-from typing import Any
 
 import bpy
 from bpy.props import BoolProperty, IntProperty, StringProperty
@@ -10,12 +9,13 @@ from bpy.types import Context
 from budgeted_gs.budget import parse_count
 from budgeted_gs.errors import BudgetedError
 from budgeted_gs.progress import Progress, span
+from budgeted_gs.service import calls
 
 from .. import captures, session, settings
 from ..paths import absolute
 from . import importing
 from .base import Action, CaptureAction
-from .tiers import view_options
+from .tiers import view_choice
 
 
 class SuggestBudget(CaptureAction):
@@ -28,15 +28,15 @@ class SuggestBudget(CaptureAction):
     def act(self, context: Context) -> None:
         placement = captures.placement_of(self.capture, context.evaluated_depsgraph_get())
         backend, psnr = session.backend(), context.scene.budgeted_gs.wanted_psnr
-        arguments = {**view_options(context, self.capture, placement), "psnr": psnr}
-        arguments |= settings.renderer(context.scene)
+        views, renderer = view_choice(context, self.capture, placement), settings.renderer(context.scene)
+        path = placement.recipe.path
 
-        def work(progress: Progress) -> Any:
+        def work(progress: Progress) -> calls.Suggestion:
             tree = backend.library.require(placement.recipe, progress)
-            return backend.exporting.call("suggest_budget", progress, tree=tree, **arguments)
+            return backend.exporting.call(calls.SuggestBudget(tree, path, views, renderer, psnr), progress)
 
-        def add_tier(floor: dict[str, Any]) -> None:
-            session.state.floors[placement.recipe.path] = {**floor, "psnr": psnr}
+        def add_tier(floor: calls.Suggestion) -> None:
+            session.state.floors[path] = floor
             if floor["budget"]:
                 bpy.ops.budgeted_gs.add_tier(budget=str(floor["budget"]))
 
@@ -72,21 +72,21 @@ class Train(Action):
         if not self.filepath:
             raise BudgetedError("Choose a file for the trained capture")
         output = bpy.path.ensure_ext(absolute(self.filepath), ".ply")
-        arguments = {
-            "dataset": absolute(panel.dataset),
-            "budget": None if panel.train_budget.strip().lower() == "auto" else parse_count(panel.train_budget),
-            "output": output,
-            "sh_degree": panel.train_sh_degree,
-            "steps": self.steps or None,
-            "overwrite": self.overwrite,
-            "rasterizer": panel.rasterizer,
-        }
+        call = calls.Train(
+            dataset=absolute(panel.dataset),
+            budget=None if panel.train_budget.strip().lower() == "auto" else parse_count(panel.train_budget),
+            output=output,
+            sh_degree=panel.train_sh_degree,
+            steps=self.steps or None,
+            overwrite=self.overwrite,
+            rasterizer=panel.rasterizer,
+        )
         worker, survey = session.backend().exporting, importing.surveyor([output], "merge", build=not self.interactive)
 
-        def work(progress: Progress) -> Any:
-            return worker.call("train", span(progress, 0, 0.99), **arguments), survey(span(progress, 0.99, 1))
+        def work(progress: Progress) -> tuple[calls.TrainedCapture, importing.Surveys]:
+            return worker.call(call, span(progress, 0, 0.99)), survey(span(progress, 0.99, 1))
 
-        def add(result: tuple[dict[str, Any], importing.Surveys]) -> None:
+        def add(result: tuple[calls.TrainedCapture, importing.Surveys]) -> None:
             session.state.trained = result[0]
             importing.add_captures(result[1], "merge", "SEPARATE", upright=True)
 

@@ -5,6 +5,8 @@ from typing import Any
 import bpy
 from bpy.types import Context, UILayout
 
+from budgeted_gs.service import calls
+
 from .. import captures, session
 from ..paths import capture_path
 from . import widgets
@@ -44,7 +46,7 @@ class Tiers(CaptureSidebar):
             _results(layout.box(), context, export, session.state.previewed_tiers.get(path))
 
 
-def _results(layout: UILayout, context: Context, export: dict[str, Any], previewed: str | None) -> None:
+def _results(layout: UILayout, context: Context, export: calls.ExportedTiers, previewed: str | None) -> None:
     for index, tier in enumerate(export["tiers"]):
         row = layout.row()
         column = row.column(align=True)

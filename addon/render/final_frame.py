@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,9 @@ from mathutils import Color
 from budgeted_gs.errors import BudgetedError, CancelledError, DamagedTreeError
 from budgeted_gs.progress import Progress, span
 from budgeted_gs.scene import NEIGHBOUR_FRAMES, Region
+from budgeted_gs.service import calls
 from budgeted_gs.service.client import WorkerStoppedError
-from budgeted_gs.service.previews import plain_camera
+from budgeted_gs.service.payloads import CameraFields, InstanceFields, Moment, Occluders, plain_camera
 
 from .. import cameras, captures, session, settings
 from . import compositing, occluders
@@ -21,7 +23,7 @@ _STRIP_SAMPLES = 2_200_000  # all of a strip's passes fit in the shared memory
 _MEMORY_PER_PASS = 300  # of the target, for each sample: the copies that a pass needs then take under a fifth of it
 _BLURRED_SPREAD = 0.03  # of the frame's width
 
-_path: dict[tuple[str, float], dict[str, Any]] = {}  # cameras by name and frame, kept through one render
+_path: dict[tuple[str, float], CameraFields] = {}  # cameras by name and frame, kept through one render
 
 
 def backdrop(scene: Scene) -> tuple[float, ...] | None:
@@ -30,7 +32,7 @@ def backdrop(scene: Scene) -> tuple[float, ...] | None:
     return tuple(Color(settings.world_colour(scene)).from_scene_linear_to_rec709_linear()) if shown else None
 
 
-def exact_instances(placed: list[captures.Placed], progress: Progress) -> list[dict[str, Any] | None]:
+def exact_instances(placed: list[captures.Placed], progress: Progress) -> list[InstanceFields | None]:
     return session.backend().library.exact_instances([one.placement for one in placed], progress)
 
 
@@ -62,48 +64,50 @@ def _render(engine: RenderEngine, depsgraph: Depsgraph, progress: Progress) -> N
     if scene.render.use_multiview:
         raise BudgetedError("Captures do not render in stereo: turn off Stereoscopy and use a camera for each eye")
 
-    def camera() -> dict[str, Any]:
+    def camera() -> CameraFields:
         return plain_camera(cameras.of_object(lens, depsgraph, scene).resized(engine.resolution_x, engine.resolution_y))
 
-    arguments = {
-        **settings.render_detail(scene),
-        "renderer": settings.renderer(scene),
-        "supersampling": int(scene.budgeted_gs.supersampling),
-        "backdrop": None if is_layer else backdrop(scene),
-        "gamut": _gamut(),
-    }
+    detail, renderer = settings.render_detail(scene), settings.renderer(scene)
+    supersampling, behind = int(scene.budgeted_gs.supersampling), None if is_layer else backdrop(scene)
+    in_the_way = None
     if is_layer:
         blurred = scene.render.use_motion_blur or camera()["aperture_radius"] > 0
         is_flat = camera()["model"] != "equirectangular"
-        arguments["meshes"] = occluders.gather(depsgraph) if is_flat else []
-        arguments["proxies"] = occluders.gather_proxies(host, depsgraph) if is_flat else []
-        arguments["mesh_spread"] = 3 + math.ceil(blurred * _BLURRED_SPREAD * engine.resolution_x)
-    border = _border(engine, scene)
-    memory = arguments["renderer"]["memory"]
+        in_the_way = Occluders(
+            meshes=occluders.gather(depsgraph) if is_flat else [],
+            proxies=occluders.gather_proxies(host, depsgraph) if is_flat else [],
+            spread=3 + math.ceil(blurred * _BLURRED_SPREAD * engine.resolution_x),
+        )
+    border, memory = _border(engine, scene), renderer["memory"]
     samples = min(_STRIP_SAMPLES, memory // (_MEMORY_PER_PASS * (3 if is_layer else 1))) if memory else _STRIP_SAMPLES
-    strips = list(_strips(border, samples // arguments["supersampling"] ** 2))
+    strips = list(_strips(border, samples // supersampling**2))
 
     # Stepping through time re-evaluates the scene, so all else has been read by now.
-    moments = [(camera(), captures.placements(depsgraph)) for _ in _visit(engine, depsgraph, _shutter(scene))]
-    if arguments["max_splats"]:
+    visited = [(camera(), captures.placements(depsgraph)) for _ in _visit(engine, depsgraph, _shutter(scene))]
+    neighbours = []
+    if detail["max_splats"]:
         now = depsgraph.scene.frame_current + depsgraph.scene.frame_subframe
         nearby = [away for away in range(-NEIGHBOUR_FRAMES, NEIGHBOUR_FRAMES + 1) if away]
         for away in _visit(engine, depsgraph, [away for away in nearby if (lens.name, now + away) not in _path]):
             _path[lens.name, now + away] = camera()
-        arguments["neighbours"] = [(away, _path[lens.name, now + away]) for away in nearby]
+        neighbours = [(away, _path[lens.name, now + away]) for away in nearby]
 
-    arguments["moments"] = [
-        {"camera": view, "instances": list(filter(None, exact_instances(placed, progress)))} for view, placed in moments
+    moments = [
+        Moment(camera=view, instances=list(filter(None, exact_instances(placed, progress)))) for view, placed in visited
     ]
+    whole = calls.RenderRegion(
+        moments, renderer, detail, border, neighbours, supersampling, behind, _gamut(), in_the_way
+    )
     for index, strip in enumerate(strips):
         part = span(progress, index / len(strips), (index + 1) / len(strips))
-        with session.backend().drawing.borrow("render", part, region=strip, **arguments) as drawn:
+        with session.backend().drawing.borrow(replace(whole, region=strip), part) as drawn:
             above_bottom = border.y + border.height - strip.y - strip.height
             result = engine.begin_result(0, above_bottom, strip.width, strip.height, layer=depsgraph.view_layer.name)
             for name, pixels in drawn["passes"].items():
                 result.layers[0].passes[name].rect.foreach_set(pixels.reshape(-1))
             engine.end_result(result)
-            engine.update_stats("", f"{drawn['splats']:,} splats at c = {drawn['c']:.2g}, {drawn['device_name']}")
+            status = drawn["status"]
+            engine.update_stats("", f"{status['splats']:,} splats at c = {status['c']:.2g}, {status['device_name']}")
 
 
 def _shutter(scene: Scene) -> list[float]:

@@ -12,8 +12,10 @@ from mathutils import Matrix
 
 from budgeted_gs.errors import BudgetedError
 from budgeted_gs.progress import silent
+from budgeted_gs.service import calls
 from budgeted_gs.service.jobs import Job
-from budgeted_gs.service.previews import View, plain_camera
+from budgeted_gs.service.payloads import Detail, Moment, plain_camera
+from budgeted_gs.service.previews import View
 
 from .. import cameras, captures, session, settings
 from .failing import fail_in_mid_render
@@ -29,7 +31,7 @@ _POLL_SECONDS = 0.05
 class _Following:
     views: dict[Hashable, View] = field(default_factory=dict)
     wanted: tuple[View, list[captures.Placed]] | None = None
-    job: Job | None = None
+    job: Job[list[calls.PointCloud]] | None = None
     placed: list[captures.Placed] = field(default_factory=list)
     frame_pending: bool = False
 
@@ -71,26 +73,27 @@ def step() -> float | None:
     if _following.wanted is None:
         return None
     (view, _following.placed), _following.wanted = _following.wanted, None
-    arguments = {**view.arguments(1.0), "max_splats": view.max_splats or _VIEWPORT_SPLATS}
+    moment = Moment(camera=view.camera, instances=view.instances)
+    detail = Detail(c=view.c, max_splats=view.max_splats or _VIEWPORT_SPLATS, filter=view.filter)
+    call = calls.TakeCut(moment, view.renderer, detail, view.colour_by_level)
     worker = session.backend().drawing
-    _following.job = Job("Following the view", lambda progress: worker.call("cut", progress, **arguments))
+    _following.job = Job("Following the view", lambda progress: worker.call(call, progress))
     return _POLL_SECONDS
 
 
 def fill_for_camera(scene: Scene, depsgraph: Depsgraph) -> None:
     placed, evaluated = captures.placements(depsgraph), scene.evaluated_get(depsgraph)
     instances = exact_instances(placed, silent)
-    with session.backend().drawing.borrow(
-        "cut",
-        camera=plain_camera(cameras.of_object(scene.camera, depsgraph, evaluated)),
-        instances=list(filter(None, instances)),
-        renderer=settings.renderer(evaluated),
-        **settings.render_detail(evaluated),
-    ) as cuts:
+    camera = plain_camera(cameras.of_object(scene.camera, depsgraph, evaluated))
+    moment = Moment(camera=camera, instances=list(filter(None, instances)))
+    call = calls.TakeCut(moment, settings.renderer(evaluated), settings.render_detail(evaluated))
+    with session.backend().drawing.borrow(call) as cuts:
         _fill(scene, list(compress(placed, instances)), cuts, depsgraph)
 
 
-def _fill(scene: Scene, placed: list[captures.Placed], cuts: list[Any], depsgraph: Depsgraph | None = None) -> None:
+def _fill(
+    scene: Scene, placed: list[captures.Placed], cuts: list[calls.PointCloud], depsgraph: Depsgraph | None = None
+) -> None:
     spare = clouds(scene)
     for one, attributes in zip(placed, cuts, strict=True):
         owner = bpy.data.objects.get(one.owner)
@@ -118,7 +121,7 @@ def _new_cloud(scene: Scene) -> Object:
     return obj
 
 
-def _set_points(cloud: Any, attributes: dict[str, np.ndarray]) -> None:
+def _set_points(cloud: Any, attributes: calls.PointCloud) -> None:
     for name in [attribute.name for attribute in cloud.attributes if attribute.name not in attributes]:
         cloud.attributes.remove(cloud.attributes[name])
     cloud.resize(len(attributes["position"]))

@@ -16,6 +16,7 @@ from budgeted_gs.service.library import Placement
 from budgeted_gs.service.previews import Picture, View
 
 from ..cameras import viewed_camera
+from ..session import Sketch
 from . import shaders
 
 _WARP_STEPS = 3
@@ -93,7 +94,7 @@ def show_picture(
         batch.draw(shader)
 
 
-def show_sketch(context: bpy.types.Context, sketch: dict[str, Any], placement: Placement) -> None:
+def show_sketch(context: bpy.types.Context, sketch: Sketch, placement: Placement) -> None:
     shader = shaders.sketch()
     if "batch" not in sketch:
         sketch["batch"] = batch_for_shader(

@@ -8,7 +8,8 @@ from typing import Any
 import bpy
 
 from budgeted_gs.errors import BudgetedError
-from budgeted_gs.service.previews import Picture, View, plain_camera
+from budgeted_gs.service.payloads import InstanceFields, plain_camera
+from budgeted_gs.service.previews import Picture, View
 
 from .. import cameras, captures, session, settings
 from ..render import native
@@ -55,7 +56,7 @@ def draw(context: bpy.types.Context, depsgraph: bpy.types.Depsgraph, backdrop: S
     _show_sketches(context, placed, drawn)
 
 
-def _instances(context: bpy.types.Context, placed: list[captures.Placed]) -> list[dict[str, Any] | None]:
+def _instances(context: bpy.types.Context, placed: list[captures.Placed]) -> list[InstanceFields | None]:
     """None for each capture whose tree is not ready. Asking for it starts the work."""
     backend = session.backend()
     if _is_due("file check", _FILE_CHECK_SECONDS):
@@ -70,7 +71,7 @@ def _instances(context: bpy.types.Context, placed: list[captures.Placed]) -> lis
     return instances
 
 
-def _view(context: bpy.types.Context, instances: list[dict[str, Any]]) -> View:
+def _view(context: bpy.types.Context, instances: list[InstanceFields]) -> View:
     scene = context.scene
     return View(
         plain_camera(cameras.of_viewport(context)),

@@ -7,7 +7,8 @@ import numpy as np
 from bpy_extras.view3d_utils import region_2d_to_origin_3d, region_2d_to_vector_3d
 from mathutils import Vector
 
-from budgeted_gs.service.previews import Picture, View, plain_camera
+from budgeted_gs.service.payloads import plain_camera
+from budgeted_gs.service.previews import Picture, View
 
 from .. import cameras, captures, session, settings
 from ..render import native

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 import numpy as np
 
 from budgeted_gs.camera import Camera
-from budgeted_gs.crops import Crop
 from budgeted_gs.errors import BudgetedError
 
 if TYPE_CHECKING:
+    from budgeted_gs.crops import Crop
     from budgeted_gs.tree.factree import Tree
 
 Filter = Literal["area", "classic"]

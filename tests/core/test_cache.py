@@ -8,6 +8,7 @@ import pytest
 from budgeted_gs import BudgetedError, Camera, FrameRequest, Instance, Tree, build_tree, files, load_tree
 from budgeted_gs.formats.ply import write_ply
 from budgeted_gs.progress import silent
+from budgeted_gs.service.calls import ClearCache
 from budgeted_gs.service.operations.trees import clear_cache
 from budgeted_gs.splats import MemoryCapture
 from budgeted_gs.tree import handles, shelf
@@ -49,8 +50,8 @@ def test_clearing_spares_open_trees_and_the_users_own(tmp_path, cache):
     entry_of(capture(tmp_path / "idle.ply"))
     build_tree(MemoryCapture(ball(100)), cache / "mine.factree").close()
     with load_tree(capture(tmp_path / "open.ply", 500)) as tree:
-        assert clear_cache(silent)["bytes"] == tree.path.stat().st_size
-    assert clear_cache(silent)["bytes"] == 0
+        assert clear_cache(ClearCache(), silent)["bytes"] == tree.path.stat().st_size
+    assert clear_cache(ClearCache(), silent)["bytes"] == 0
     assert [path.name for path in cache.iterdir()] == ["mine.factree"]
 
 

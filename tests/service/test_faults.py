@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from budgeted_gs.service.calls import SelfTest
 from budgeted_gs.service.client import Faults, GpuFaultError, Worker
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="its Python is a script")
@@ -18,7 +19,7 @@ from budgeted_gs.service import operations, worker
 def fail():
     raise RuntimeError("cudaErrorLaunchTimeout: the launch timed out")
 
-def draw(progress):
+def draw(name, arguments, progress):
     if "cupy" in faults.ruled_out:
         return rasterizer_status("cupy").detail
     for mark in pathlib.Path(__file__).parent.glob("*.mark"):
@@ -27,7 +28,7 @@ def draw(progress):
         faults.cuda_device().check()
     return "drawn on the GPU"
 
-operations.find, sys.argv[1] = lambda name: draw, sys.argv[-1]
+operations.perform, sys.argv[1] = draw, sys.argv[-1]
 worker.main()
 """
 
@@ -46,9 +47,9 @@ def failing(tmp_path):
 
 def test_one_fault_is_forgiven_and_a_second_moves_down_the_order(failing):
     worker = Worker(failing(1))
-    assert worker.call("draw") == "drawn on the GPU"
+    assert worker.call(SelfTest()) == "drawn on the GPU"
     failing(5)
-    assert "the launch timed out. That was twice" in worker.call("draw")
+    assert "the launch timed out. That was twice" in worker.call(SelfTest())
     worker.close()
 
 
@@ -57,6 +58,6 @@ def test_an_export_is_not_repeated_but_its_faults_count_for_all_workers(failing)
     exporting, drawing = Worker(python, faults=faults, repeats=False), Worker(python, faults=faults)
     for _ in range(2):
         with pytest.raises(GpuFaultError, match="timed out"):
-            exporting.call("draw")
-    assert "twice" in drawing.call("draw")
+            exporting.call(SelfTest())
+    assert "twice" in drawing.call(SelfTest())
     drawing.close()

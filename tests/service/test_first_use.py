@@ -13,6 +13,7 @@ from budgeted_gs.export import ExportOptions, export_tiers, maker
 from budgeted_gs.formats import open_capture
 from budgeted_gs.formats.ply import write_ply
 from budgeted_gs.progress import silent
+from budgeted_gs.service.calls import CompileKernels
 from budgeted_gs.service.operations.setup import compile_kernels
 
 
@@ -26,7 +27,7 @@ def test_no_kernel_is_first_met_after_set_up(tmp_path, monkeypatch):
         launch(kernel, count, *arguments, **options)
 
     monkeypatch.setattr(cpu_device(), "launch", noting)
-    compile_kernels(silent)
+    compile_kernels(CompileKernels(), silent)
     compiled = met.copy()
 
     monkeypatch.setitem(maker.EFFORTS, "standard", maker.Effort(views=4, steps=2))

@@ -45,7 +45,7 @@ def test_the_cupy_build_fits_the_driver(gpus, extra):
 
 def test_a_failed_set_up_can_be_retried_and_an_update_is_noticed(tmp_path, monkeypatch):
     calls = []
-    monkeypatch.setattr(install.Worker, "call", lambda worker, name, progress: calls.append(name))
+    monkeypatch.setattr(install.Worker, "call", lambda worker, call, progress: calls.append(type(call).__name__))
     bundle = tmp_path / "bundle"
     bundle.mkdir()
     wheel = write_wheel(tmp_path, "stand_in", "Requires-Dist: its_dependency\n")
@@ -57,7 +57,7 @@ def test_a_failed_set_up_can_be_retried_and_an_update_is_noticed(tmp_path, monke
     write_wheel(bundle, "its_dependency")
     shares = []
     installation.install(lambda stage, done: shares.append(done))
-    assert installation.ready and calls == ["compile_kernels"]
+    assert installation.ready and calls == ["CompileKernels"]
     assert shares == sorted(shares) and len(set(shares)) > 3
 
     write_wheel(tmp_path, "stand_in")

@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 import time
+from dataclasses import make_dataclass
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -13,12 +14,13 @@ from budgeted_gs.demo.city import City
 from budgeted_gs.errors import BudgetedError, CancelledError
 from budgeted_gs.formats.ply import write_ply
 from budgeted_gs.progress import silent
-from budgeted_gs.service import previews, shared_memory
+from budgeted_gs.service import calls, previews, shared_memory
 from budgeted_gs.service.client import Worker, WorkerStoppedError
 from budgeted_gs.service.install import Installation
 from budgeted_gs.service.jobs import Job
 from budgeted_gs.service.library import Placement, Recipe
-from budgeted_gs.service.previews import View, next_coarseness, plain_camera
+from budgeted_gs.service.payloads import plain_camera
+from budgeted_gs.service.previews import View, next_coarseness
 
 
 def until(condition, seconds=300):
@@ -65,26 +67,26 @@ def test_the_client_needs_nothing_but_numpy():
 @pytest.mark.parametrize(
     ("operation", "arguments", "message"),
     [
-        ("survey", {"path": "/no/such/file.ply"}, "file.ply"),
-        ("survey", {"wrong": 1}, "TypeError"),
+        ("SurveyCapture", {"path": "/no/such/file.ply"}, "file.ply"),
+        ("SurveyCapture", {"wrong": 1}, "TypeError"),
         ("__import__", {}, "no operation"),
         ("os.system", {}, "no operation"),
     ],
 )
 def test_a_bad_call_is_an_error_and_the_worker_goes_on(backend, city, operation, arguments, message):
-    backend.errands.call("survey", path=str(city))
+    backend.errands.call(calls.SurveyCapture(str(city)))
     pid = backend.errands.pid
     with pytest.raises(BudgetedError, match=message):
-        backend.errands.call(operation, **arguments)
+        backend.errands.call(make_dataclass(operation, arguments)(**arguments))
     assert backend.errands.pid == pid
 
 
 def test_a_python_without_the_backend_says_so(tmp_path):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path], check=True)
     with pytest.raises(WorkerStoppedError, match="No module named 'budgeted_gs'"):
-        Worker(str(Installation(tmp_path, tmp_path).python)).call("cache_size")
+        Worker(str(Installation(tmp_path, tmp_path).python)).call(calls.MeasureCache())
     with pytest.raises(BudgetedError, match="cannot be started"):
-        Worker(str(tmp_path / "absent")).call("cache_size")
+        Worker(str(tmp_path / "absent")).call(calls.MeasureCache())
 
 
 def test_a_module_beside_a_blend_file_is_never_imported(tmp_path, monkeypatch, city):
@@ -92,28 +94,28 @@ def test_a_module_beside_a_blend_file_is_never_imported(tmp_path, monkeypatch, c
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     worker = Worker(sys.executable)
-    assert worker.call("survey", path=str(city))["splats"] > 0
+    assert worker.call(calls.SurveyCapture(str(city)))["splats"] > 0
     worker.close()
 
 
 def test_an_idle_worker_leaves_and_comes_back(city):
     worker = Worker(sys.executable, idle_seconds=0.2)
-    worker.call("survey", path=str(city))
+    worker.call(calls.SurveyCapture(str(city)))
     pid = worker.pid
     until(lambda: not psutil.pid_exists(pid))
-    assert worker.call("survey", path=str(city))["splats"] > 0
+    assert worker.call(calls.SurveyCapture(str(city)))["splats"] > 0
     worker.close()
 
 
 @pytest.mark.parametrize("how", ["cancel", "kill"])
 def test_a_stopped_build_leaves_no_tree_and_can_be_run_again(backend, big_city, how):
-    before = backend.building.call("clear_cache")["bytes"]
+    before = backend.building.call(calls.ClearCache())["bytes"]
     job = backend.library.request(Recipe(str(big_city)))
     until(lambda: job.done > 0)
     job.cancel() if how == "cancel" else process_of(backend.building.pid).kill()
     with pytest.raises(CancelledError if how == "cancel" else WorkerStoppedError):
         job.wait()
-    assert backend.building.call("cache_size")["bytes"] == before
+    assert backend.building.call(calls.MeasureCache())["bytes"] == before
     assert Path(backend.library.require(Recipe(str(big_city)), silent)).exists()
     backend.library.forget_all()
 
@@ -121,9 +123,12 @@ def test_a_stopped_build_leaves_no_tree_and_can_be_run_again(backend, big_city, 
 def test_a_killed_export_leaves_only_whole_files_and_can_be_run_again(backend, city, tmp_path):
     def export(progress):
         tree = backend.library.require(Recipe(str(city)), silent)
-        fixed = {"sources": [], "views": [], "transform": None, "colour_matrix": np.eye(3), "preset": "quick"}
-        arguments = {"budgets": ["50%", "10%"], "directory": str(tmp_path), "overwrite": True, "report": False}
-        return backend.exporting.call("export_tiers", progress, tree=tree, source=tree, **fixed, **arguments)
+        views, renderer = {"views": [], "seen_from": "auto", "up": None}, {"rasterizer": "auto", "memory": None}
+        options = {"preset": "quick", "overwrite": True, "report": False}
+        call = calls.ExportTiers(
+            tree, tree, views, renderer, ["50%", "10%"], str(tmp_path), options, [], None, np.eye(3)
+        )
+        return backend.exporting.call(call, progress)
 
     job = Job("Exporting", export)
     until(lambda: job.done > 0)
@@ -136,7 +141,7 @@ def test_a_killed_export_leaves_only_whole_files_and_can_be_run_again(backend, c
 
 
 def test_frames_flow_while_a_tree_builds(backend, city, big_city):
-    backend.building.call("clear_cache")
+    backend.building.call(calls.ClearCache())
     view = view_of(backend, city)
     at_rest(backend, view)
     job = backend.library.request(Recipe(str(big_city)))
@@ -219,12 +224,13 @@ def test_thousands_of_frames_leak_nothing(backend, city):
 def test_a_killed_blender_leaves_no_worker_and_no_shared_memory(big_city, tmp_path):
     code = """
 import sys
+from budgeted_gs.service.calls import LoadTree
 from budgeted_gs.service.client import Worker
 worker = Worker(sys.executable)
 def progress(stage, done):
     if done > 0:
         print(worker.pid, flush=True)
-worker.call("load", progress, path=sys.argv[1], method="merge", crops=[], floater_strength=0)
+worker.call(LoadTree(sys.argv[1]), progress)
 """
     environment = {**os.environ, "BUDGETED_GS_CACHE": str(tmp_path)}
     with subprocess.Popen([sys.executable, "-c", code, big_city], stdout=subprocess.PIPE, env=environment) as blender:

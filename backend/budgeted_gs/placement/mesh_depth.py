@@ -1,6 +1,6 @@
 """The depth of a scene's meshes, at which rays through a capture stop."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from budgeted_gs.scene import Region
 from budgeted_kernels.cpu_meshes import rasterize, spread_depth
 
 
-def mesh_depth(meshes: Sequence[dict[str, Any]], camera: Camera, region: Region, spread: int) -> np.ndarray:
+def mesh_depth(meshes: Sequence[Mapping[str, Any]], camera: Camera, region: Region, spread: int) -> np.ndarray:
     """(height, width), infinite where there is no mesh. A mesh has `positions`, `triangles` and `transforms`.
 
     Depth reaches `spread` pixels past each silhouette, to serve the pixels that a renderer's filter, depth of field

@@ -1,10 +1,10 @@
 """The set of workers that one Blender keeps. Separate processes let frames flow while long jobs run."""
 
-from typing import Any
-
+from budgeted_gs.service import calls
 from budgeted_gs.service.client import Faults, Worker
 from budgeted_gs.service.jobs import Job
 from budgeted_gs.service.library import Library
+from budgeted_gs.service.payloads import RendererSettings
 from budgeted_gs.service.previews import Previews
 
 _IDLE_SECONDS = 20.0
@@ -21,11 +21,11 @@ class Backend:
         self.library = Library(self.building)
         self.previews = Previews(self.drawing, self.library.forget)
 
-    def wake(self, renderer: dict[str, Any]) -> None:
+    def wake(self, renderer: RendererSettings) -> None:
         """Starts the drawing worker while a tree is still on its way."""
         if not self._woken:
             self._woken = True
-            Job("Starting", lambda progress: self.drawing.call("wake", renderer=renderer))
+            Job("Starting", lambda progress: self.drawing.call(calls.Wake(renderer)))
 
     def close(self, wait: bool = False) -> None:
         self.previews.close()

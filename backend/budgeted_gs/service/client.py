@@ -14,6 +14,7 @@ from typing import Any
 
 from budgeted_gs.errors import BudgetedError, DamagedTreeError
 from budgeted_gs.progress import Progress, silent
+from budgeted_gs.service.calls import Call, Result
 from budgeted_gs.service.protocol import Channel, Message, ProtocolError
 from budgeted_gs.service.shared_memory import SharedMemory
 from budgeted_gs.service.toolchain import NO_CONSOLE, environment_for
@@ -76,17 +77,17 @@ class Worker:
         process = self._process
         return process.popen.pid if process and process.alive else None
 
-    def call(self, operation: str, progress: Progress = silent, /, **arguments: Any) -> Any:
-        with self.borrow(operation, progress, **arguments) as result:
+    def call(self, call: Call[Result], progress: Progress = silent) -> Result:
+        with self.borrow(call, progress) as result:
             return copy.deepcopy(result)
 
     @contextmanager
-    def borrow(self, operation: str, progress: Progress = silent, /, **arguments: Any) -> Iterator[Any]:
+    def borrow(self, call: Call[Result], progress: Progress = silent) -> Iterator[Result]:
         """Like `call`, but the result's arrays are not copied, and are valid only inside the block."""
         while not self._busy.acquire(timeout=POLL_SECONDS):
             progress("Waiting for another job", 0.0)
         try:
-            yield self._exchange({"call": operation, "arguments": arguments}, progress)
+            yield self._exchange({"call": type(call).__name__, "arguments": vars(call)}, progress)
         finally:
             if self._closed:
                 self._end_process()
@@ -102,11 +103,11 @@ class Worker:
             with suppress(subprocess.TimeoutExpired):
                 process.popen.wait(2 * _SECONDS_TO_CANCEL)
 
-    def _exchange(self, call: Message, progress: Progress) -> Any:
+    def _exchange(self, message: Message, progress: Progress) -> Any:
         while True:
             ruled_out = self._faults.ruled_out
             try:
-                return self._running_process().exchange({**call, "ruled_out": ruled_out}, progress)
+                return self._running_process().exchange({**message, "ruled_out": ruled_out}, progress)
             except GpuFaultError as fault:
                 self._end_process()
                 self._faults.note(fault)
@@ -171,8 +172,8 @@ class _Process:
         self.alive = True
         threading.Thread(target=self._listen, daemon=True).start()
 
-    def exchange(self, call: Message, progress: Progress) -> Any:
-        self._send(call)
+    def exchange(self, message: Message, progress: Progress) -> Any:
+        self._send(message)
         stage, done = "Starting", 0.0
         try:
             while "stage" in (reply := self._next_reply(stage, done)):

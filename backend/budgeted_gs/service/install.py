@@ -13,6 +13,7 @@ from typing import Any
 
 from budgeted_gs.errors import BudgetedError, CancelledError
 from budgeted_gs.progress import Progress, span
+from budgeted_gs.service import calls
 from budgeted_gs.service.client import POLL_SECONDS, Worker
 from budgeted_gs.service.toolchain import NO_CONSOLE, cuda_extra, describe_gpus, environment_for, torch_build
 
@@ -60,7 +61,7 @@ class Installation:
                 left_out.append(f"{loss}. {error}")
         worker = Worker(str(self.python))
         try:
-            worker.call("compile_kernels", span(progress, 0.5, 1.0))
+            worker.call(calls.CompileKernels(), span(progress, 0.5, 1.0))
         finally:
             worker.close()
         self._receipt_path.write_text(

@@ -4,18 +4,20 @@ import threading
 import time
 import traceback
 from collections.abc import Callable
-from typing import Any
+from typing import Generic
 
 from budgeted_gs.errors import BudgetedError, CancelledError
 from budgeted_gs.progress import Progress, silent
+from budgeted_gs.service.calls import Result
 from budgeted_gs.service.client import POLL_SECONDS
 
 
-class Job:
-    def __init__(self, title: str, work: Callable[[Progress], Any]) -> None:
+class Job(Generic[Result]):
+    result: Result  # once it has succeeded
+
+    def __init__(self, title: str, work: Callable[[Progress], Result]) -> None:
         self.title = title
         self.stage, self.done = "Starting", 0.0
-        self.result: Any = None
         self.error: BudgetedError | None = None
         self.cancelled = False
         self._first_progress = time.monotonic()
@@ -39,7 +41,7 @@ class Job:
     def cancel(self) -> None:
         self.cancelled = True
 
-    def wait(self, progress: Progress = silent) -> Any:
+    def wait(self, progress: Progress = silent) -> Result:
         """Returns the result or raises the job's error. If `progress` raises, the job itself goes on."""
         while not self._finished.wait(POLL_SECONDS):
             progress(self.stage, self.done)
@@ -54,7 +56,7 @@ class Job:
             self._first_progress = time.monotonic()
         self.stage, self.done = stage, done
 
-    def _run(self, work: Callable[[Progress], Any]) -> None:
+    def _run(self, work: Callable[[Progress], Result]) -> None:
         try:
             self.result = work(self._report)
         except BudgetedError as error:

@@ -1,16 +1,22 @@
 """Which tree draws each capture: building trees, and cleaned copies of them, as they are needed."""
 
 import threading
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from budgeted_gs.errors import FileError
 from budgeted_gs.progress import Progress
+from budgeted_gs.scene import Filter
+from budgeted_gs.service.calls import LoadedTree, LoadTree
 from budgeted_gs.service.client import Worker
 from budgeted_gs.service.jobs import Job
+from budgeted_gs.service.payloads import CropFields, InstanceFields
+
+if TYPE_CHECKING:
+    from budgeted_gs.tree.factree import Method
 
 Rows = tuple[tuple[float, ...], ...]
 """A matrix that can be compared and hashed."""
@@ -27,9 +33,12 @@ _IN_PLACE, _AS_CAPTURED = rows(np.eye(4)), rows(np.eye(3))
 
 @dataclass(frozen=True)
 class CropShape:
-    shape: str
+    shape: Literal["box", "sphere"]
     capture_to_shape: Rows
     keep_inside: bool
+
+    def plain(self) -> CropFields:
+        return {"shape": self.shape, "capture_to_shape": self.capture_to_shape, "keep_inside": self.keep_inside}
 
 
 @dataclass(frozen=True)
@@ -37,7 +46,7 @@ class Recipe:
     """All that decides which splats a tree holds."""
 
     path: str
-    method: str = "merge"
+    method: "Method" = "merge"
     crops: tuple[CropShape, ...] = ()
     floater_strength: float = 0.0
     without_sky: bool = False
@@ -62,41 +71,52 @@ class Placement:
     recipe: Recipe
     transform: Rows = _IN_PLACE
     colour_matrix: Rows = _AS_CAPTURED
-    filter: str | None = None  # in place of the scene's
+    filter: Filter | None = None  # in place of the scene's
 
-    def instance(self, tree: str, live_crops: tuple[CropShape, ...] = ()) -> dict[str, Any]:
-        """As the worker's drawing operations take it."""
-        crops = [asdict(crop) for crop in live_crops]
-        looks = {"colour_matrix": self.colour_matrix, "filter": self.filter}
-        return {"tree": tree, "transform": self.transform, "crops": crops, **looks}
+    def instance(self, tree: str, live_crops: tuple[CropShape, ...] = ()) -> InstanceFields:
+        return InstanceFields(
+            tree=tree,
+            transform=self.transform,
+            crops=[crop.plain() for crop in live_crops],
+            colour_matrix=self.colour_matrix,
+            filter=self.filter,
+        )
 
 
 class Library:
-    """Safe to use from any thread. A job's result has `tree` (a path), `splats` and `notes`."""
+    """Safe to use from any thread."""
 
     def __init__(self, builder: Worker) -> None:
         self._builder = builder
-        self._jobs: dict[Recipe, Job] = {}
+        self._jobs: dict[Recipe, Job[LoadedTree]] = {}
         self._stamps: dict[str, dict[str, Stamp]] = {}  # by capture, of the files and folders that it is read from
         self.memory: int | None = None  # for builds
         self._lock = threading.RLock()
 
     @property
-    def running(self) -> list[Job]:
+    def running(self) -> list[Job[LoadedTree]]:
         with self._lock:
             return [job for job in self._jobs.values() if not job.finished]
 
-    def known(self, recipe: Recipe) -> Job | None:
+    def known(self, recipe: Recipe) -> Job[LoadedTree] | None:
         return self._jobs.get(recipe)
 
-    def request(self, recipe: Recipe) -> Job:
+    def request(self, recipe: Recipe) -> Job[LoadedTree]:
         """Starts the work unless it has been started. A failed job stays failed until `forget` or `require`."""
 
-        def load(progress: Progress) -> Any:
+        def load(progress: Progress) -> LoadedTree:
             if not (Path(recipe.path).is_file() or Path(recipe.path).is_dir()):
                 raise FileError(recipe.path, "the capture is missing")
-            wanted = {name: value for name, value in asdict(recipe).items() if name != "blocks"}
-            made = self._builder.call("load", progress, **wanted, memory=self.memory)
+            call = LoadTree(
+                recipe.path,
+                recipe.method,
+                crops=[crop.plain() for crop in recipe.crops],
+                floater_strength=recipe.floater_strength,
+                without_sky=recipe.without_sky,
+                as_heat_map=recipe.as_heat_map,
+                memory=self.memory,
+            )
+            made = self._builder.call(call, progress)
             with self._lock:
                 if recipe.path in self._stamps:  # an older stamp stays, since an older tree may go with it
                     self._stamps[recipe.path] = dict(made["stamps"]) | self._stamps[recipe.path]
@@ -116,15 +136,15 @@ class Library:
         made = self._made(recipe, progress)
         if not made["splats"]:
             raise FileError(recipe.path, "the crops and the floater filter leave no splats")
-        return str(made["tree"])
+        return made["tree"]
 
-    def exact_instances(self, placements: list[Placement], progress: Progress) -> list[dict[str, Any] | None]:
+    def exact_instances(self, placements: list[Placement], progress: Progress) -> list[InstanceFields | None]:
         """Waits as `require` does. A capture that is cropped to nothing gives None."""
         self.notice_changes()
         made = {recipe: self._made(recipe, progress) for recipe in {placement.recipe for placement in placements}}
         return [_instance(placement, made[placement.recipe]) for placement in placements]
 
-    def live_instance(self, placement: Placement) -> dict[str, Any] | None:
+    def live_instance(self, placement: Placement) -> InstanceFields | None:
         """The best that can be drawn at once: the cleaned tree, else the whole one under live crops, else nothing."""
         recipe = placement.recipe
         exact = self.known(recipe)
@@ -165,7 +185,7 @@ class Library:
             self._stamps.clear()
             self._drop(list(self._jobs))
 
-    def _made(self, recipe: Recipe, progress: Progress) -> Any:
+    def _made(self, recipe: Recipe, progress: Progress) -> LoadedTree:
         with self._lock:
             job = self._jobs.get(recipe)
             if job and (job.error or job.cancelled or (job.finished and not Path(job.result["tree"]).exists())):
@@ -180,7 +200,7 @@ class Library:
             self._jobs.pop(recipe).cancel()
 
 
-def _instance(placement: Placement, made: dict[str, Any]) -> dict[str, Any] | None:
+def _instance(placement: Placement, made: LoadedTree) -> InstanceFields | None:
     return placement.instance(made["tree"]) if made["splats"] else None
 
 

@@ -9,13 +9,23 @@ import threading
 import time
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
 from budgeted_gs.camera import Camera
 from budgeted_gs.errors import BudgetedError, DamagedTreeError
+from budgeted_gs.scene import Filter
+from budgeted_gs.service.calls import DrawPreview
 from budgeted_gs.service.client import Worker, WorkerStoppedError
+from budgeted_gs.service.payloads import (
+    CameraFields,
+    Detail,
+    FrameStatus,
+    InstanceFields,
+    Moment,
+    RendererSettings,
+    plain_camera,
+)
 
 REST_SECONDS = 0.2
 _SLOWEST_REDRAW = 0.5  # seconds: changes that are further apart are not one movement
@@ -24,33 +34,30 @@ _QUICK_PIXELS = 250_000
 _SPLATS_PER_PIXEL = 1.0  # while moving, with those just outside the frame; fewer would show as blobs
 
 
-def plain_camera(camera: Camera) -> dict[str, Any]:
-    return {**vars(camera), "camera_to_world": camera.camera_to_world.tolist()}
-
-
 @dataclass(frozen=True)
 class View:
     """What one viewport wants to show, as plain data so that two can be compared."""
 
-    camera: dict[str, Any]
-    instances: list[dict[str, Any]]
-    renderer: dict[str, Any]
+    camera: CameraFields
+    instances: list[InstanceFields]
+    renderer: RendererSettings
     c: float
     max_splats: int | None = None
     colour_by_level: bool = False
     frame_rate: float = 24.0
-    filter: str = "area"
+    filter: Filter = "area"
     least_scale: float = 0.25  # of the resolution, while moving
 
-    def arguments(self, coarseness: float) -> dict[str, Any]:
-        looks = {"c": self.c, "colour_by_level": self.colour_by_level, "filter": self.filter}
-        full = {"camera": self.camera, "instances": self.instances, "renderer": self.renderer, **looks}
-        if coarseness == 1:
-            return {**full, "max_splats": self.max_splats}
-        camera = Camera(**self.camera)
-        camera = camera.resized(math.ceil(camera.width / coarseness), math.ceil(camera.height / coarseness))
-        budget = min(math.ceil(_SPLATS_PER_PIXEL * camera.width * camera.height), self.max_splats or math.inf)
-        return {**full, "camera": plain_camera(camera), "max_splats": budget, "scale": 1 / coarseness}
+    def preview_call(self, coarseness: float) -> DrawPreview:
+        camera, budget = self.camera, self.max_splats
+        if coarseness != 1:
+            width, height = math.ceil(camera["width"] / coarseness), math.ceil(camera["height"] / coarseness)
+            camera = plain_camera(Camera(**camera).resized(width, height))
+            enough = math.ceil(_SPLATS_PER_PIXEL * width * height)
+            budget = min(enough, budget or enough)
+        moment = Moment(camera=camera, instances=self.instances)
+        detail = Detail(c=self.c, max_splats=budget, filter=self.filter)
+        return DrawPreview(moment, self.renderer, detail, self.colour_by_level, scale=1 / coarseness)
 
 
 @dataclass(eq=False)
@@ -59,7 +66,7 @@ class Picture:
     camera: Camera  # the view's, at the resolution drawn
     colour: np.ndarray  # (height, width) float32 whose bits are RGBA bytes; see `operations.pixels.pack_for_upload`
     depth: np.ndarray  # (height, width) float32
-    status: dict[str, Any]  # splats, c, ms, memory, memory_limit, rasterizer, device_name, fallback_reason, settled
+    status: FrameStatus
     final: bool
     quick_depth: np.ndarray = field(init=False)  # small enough to upload with the colour
     typical_depth: float = field(init=False)
@@ -163,12 +170,10 @@ class Previews:
 
     def draw_now(self, view: View, coarseness: float = 1.0) -> Picture:
         """Waits for a picture."""
-        arguments = view.arguments(coarseness)
-        status = self._worker.call("preview", **arguments)
-        colour, depth = status.pop("colour"), status.pop("depth")
-        return Picture(
-            view, Camera(**arguments["camera"]), colour, depth, status, coarseness == 1 and status["settled"]
-        )
+        call = view.preview_call(coarseness)
+        drawn = self._worker.call(call)
+        final = coarseness == 1 and drawn["status"]["settled"]
+        return Picture(view, Camera(**call.moment["camera"]), drawn["colour"], drawn["depth"], drawn["status"], final)
 
     def drop(self, viewport: Hashable) -> None:
         with self._changed:

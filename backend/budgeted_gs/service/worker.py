@@ -73,8 +73,7 @@ def _answer(channel: Channel, call: Message, cancelled: threading.Event) -> None
 
     faults.ruled_out.update(call.get("ruled_out", {}))
     try:
-        operation = operations.find(call.get("call"))
-        channel.send({"result": operation(progress=progress, **call.get("arguments", {}))})
+        channel.send({"result": operations.perform(call.get("call"), call.get("arguments", {}), progress)})
     except DamagedTreeError as error:
         channel.send({"error": str(error), "kind": "damaged", "path": str(error.path)})
     except BudgetedError as error:

@@ -144,8 +144,8 @@ def test_set_up_honours_the_online_access_setting():
 def test_the_self_test_reports_each_rasterizer():
     ops.self_test()
     findings = kit.module("operators.backend").findings
-    assert {status["name"]: status["usable"] for status in findings["self_test"]}["cpu"]
-    assert len(findings["self_test"]) == 4 and findings["cache"]["folder"] == os.environ["BUDGETED_GS_CACHE"]
+    assert {status["name"]: status["usable"] for status in findings.self_test}["cpu"]
+    assert len(findings.self_test) == 4 and findings.cache["folder"] == os.environ["BUDGETED_GS_CACHE"]
 
 
 def test_a_folder_is_followed_block_by_block_and_never_renders_in_part(tmp_path):

@@ -84,7 +84,9 @@ def test_the_timer_follows_a_view_and_saving_leaves_the_splats_out(city, scene, 
     camera = previews.plain_camera(kit.module("cameras").of_object(kit.add_camera((90, 90, 90)), depsgraph, scene))
     instances = [kit.module("session").backend().library.live_instance(one.placement) for one in placed]
     for budget in (2000, 30_000):
-        native.follow("viewport", previews.View(camera, instances, {"rasterizer": "cpu"}, 0, budget), placed)
+        native.follow(
+            "viewport", previews.View(camera, instances, {"rasterizer": "cpu", "memory": None}, 0, budget), placed
+        )
         while delay := native.step():
             time.sleep(delay)
         assert budget / 2 < len(positions()) <= budget

@@ -23,7 +23,7 @@ def test_pictures_and_sketches_draw_in_linear_light(tmp_path, scene, coarseness)
     )
     placement = kit.module("captures").placements(depsgraph)[0].placement
     plain = drawing.plain_camera(kit.module("cameras").of_object(camera, depsgraph, scene))
-    view = drawing.View(plain, [backend.library.live_instance(placement)], {"rasterizer": "cpu"}, c=0)
+    view = drawing.View(plain, [backend.library.live_instance(placement)], {"rasterizer": "cpu", "memory": None}, c=0)
     matrices = {
         "window_matrix": camera.calc_matrix_camera(depsgraph, x=160, y=120),
         "view_matrix": camera.matrix_world.inverted(),
@@ -36,7 +36,8 @@ def test_pictures_and_sketches_draw_in_linear_light(tmp_path, scene, coarseness)
         target = gpu.state.active_framebuffer_get()
         target.clear(color=(0, 0, 0, 0), depth=1)
         if coarseness == "sketch":
-            display.show_sketch(context, backend.errands.call("survey", path=placement.recipe.path), placement)
+            survey = kit.module("session").calls.SurveyCapture(placement.recipe.path)
+            display.show_sketch(context, backend.errands.call(survey), placement)
         else:
             display.show_picture(context, 0, backend.previews.draw_now(view, coarseness), view, backdrop=())
         pixels = np.array(target.read_color(0, 0, 160, 120, 4, 0, "FLOAT").to_list())

@@ -466,7 +466,7 @@ def every_panel_draws(screen):
     with bpy.context.temp_override(window=screen.window, area=area):
         bpy.ops.preferences.addon_expand(module=kit.ADDON)
     try:
-        yield from screen.until(lambda: "self_test" in kit.module("operators.backend").findings)
+        yield from screen.until(lambda: kit.module("operators.backend").findings.self_test)
         yield 0.2
         screen.save("preferences")
     finally:

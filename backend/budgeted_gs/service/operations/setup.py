@@ -1,8 +1,5 @@
 """Getting a machine ready to draw, and checking that it is."""
 
-from dataclasses import asdict
-from typing import Any
-
 import numpy as np
 
 from budgeted_gs import compiling
@@ -11,11 +8,12 @@ from budgeted_gs.placement.mesh_depth import mesh_depth
 from budgeted_gs.progress import Progress, span
 from budgeted_gs.render import selftest
 from budgeted_gs.scene import Region
+from budgeted_gs.service import calls
 from budgeted_gs.service.operations.pixels import pack_for_upload, to_scene_linear
 
 
-def compile_kernels(progress: Progress) -> None:
-    """Fills the disk cache, so that nothing that Blender asks for waits for a compiler."""
+@calls.CompileKernels.operation
+def compile_kernels(call: calls.CompileKernels, progress: Progress) -> None:
     compiling.compile_kernels(span(progress, 0.0, 0.9))
     progress("Compiling kernels", 0.9)
     pack_for_upload(np.zeros((2, 2, 4), np.uint8))
@@ -24,5 +22,9 @@ def compile_kernels(progress: Progress) -> None:
     mesh_depth([triangle], Camera.look_at((2, 2, 2), (0, 0, 0), width=2, height=2), Region(0, 0, 2, 2), 1)
 
 
-def self_test(progress: Progress) -> list[dict[str, Any]]:
-    return [asdict(status) for status in selftest.self_test(progress)]
+@calls.SelfTest.operation
+def self_test(call: calls.SelfTest, progress: Progress) -> list[calls.RasterizerReport]:
+    return [
+        {"name": status.name, "usable": status.usable, "detail": status.detail, "ms": status.ms}
+        for status in selftest.self_test(progress)
+    ]

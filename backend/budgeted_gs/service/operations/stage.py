@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from budgeted_gs.errors import DamagedTreeError, MemoryTooSmallError
 from budgeted_gs.render.renderer import Renderer
 from budgeted_gs.scene import Instance
 from budgeted_gs.service.operations.trees import crop_shapes
+from budgeted_gs.service.payloads import InstanceFields, RendererSettings
 from budgeted_gs.tree import shelf
 from budgeted_gs.tree.factree import Tree
 
@@ -22,24 +22,24 @@ _STRIP_GROWTH = 0.1  # a larger target is drawn in larger strips, which take thi
 class Stage:
     def __init__(self) -> None:
         self._renderer: Renderer | None = None
-        self._settings: dict[str, Any] = {}
+        self._settings: RendererSettings | None = None
         self._trees: dict[tuple[str, int, int], Tree] = {}  # the most recently drawn last
         self._in_use: set[Tree] = set()
 
     @contextmanager
-    def renderer(self, settings: dict[str, Any]) -> Iterator[Renderer]:
+    def renderer(self, settings: RendererSettings) -> Iterator[Renderer]:
+        target = settings["memory"]
         if self._renderer is None or settings != self._settings:
             self._renderer = None  # its memory goes before the next one's comes
-            target = settings.get("memory")
             self._renderer = Renderer(settings["rasterizer"], target and int(_RENDERER_SHARE * target))
             self._settings = settings
         self._in_use.clear()
         try:
             yield self._renderer
         except MemoryTooSmallError as error:
-            if not settings.get("memory"):
+            if not target:
                 raise
-            raise MemoryTooSmallError(settings["memory"], error.least / (_RENDERER_SHARE - _STRIP_GROWTH)) from error
+            raise MemoryTooSmallError(target, error.least / (_RENDERER_SHARE - _STRIP_GROWTH)) from error
         except DamagedTreeError as error:
             self._close([key for key, tree in self._trees.items() if tree.path == error.path])
             if shelf.is_entry(error.path):
@@ -48,7 +48,7 @@ class Stage:
             raise
         self._close(list(self._trees)[: -len(self._in_use) - _SPARE_TREES])
 
-    def instances(self, plain: Sequence[dict[str, Any]]) -> list[Instance]:
+    def instances(self, plain: Sequence[InstanceFields]) -> list[Instance]:
         trees = {path: self._tree(path) for path in {one["tree"] for one in plain}}
         return [
             Instance(
@@ -56,7 +56,7 @@ class Stage:
                 np.array(one["transform"], np.float64),
                 crop_shapes(one["crops"]),
                 np.array(one["colour_matrix"], np.float64),
-                one.get("filter"),
+                one["filter"],
             )
             for one in plain
         ]

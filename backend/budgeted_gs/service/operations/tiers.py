@@ -2,71 +2,85 @@
 
 import tempfile
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from budgeted_gs import export
 from budgeted_gs.camera import Camera, localised
 from budgeted_gs.errors import BudgetedError
+from budgeted_gs.export.options import CutBudget, ExportOptions
+from budgeted_gs.export.result import Tier
 from budgeted_gs.formats import open_capture
 from budgeted_gs.formats.cameras import read_cameras
 from budgeted_gs.progress import Progress
+from budgeted_gs.service import calls
+from budgeted_gs.service.payloads import Views
 from budgeted_gs.tree.factree import Tree
 
-Plain = dict[str, Any]
 
+@calls.ExportTiers.operation
+def export_tiers(call: calls.ExportTiers, progress: Progress) -> calls.ExportedTiers:
+    from budgeted_gs.export import exporter
 
-def export_tiers(
-    tree: str,
-    source: str,
-    sources: list[str],
-    budgets: list[str | Plain],
-    directory: str,
-    views: list[Plain] | str,
-    transform: Any,
-    colour_matrix: Any,
-    progress: Progress,
-    **options: Any,
-) -> Plain:
-    """A budget is text, or the fields of a `CutBudget`. `views` is cameras in the tree's coordinates, or their file."""
-    with Tree(Path(tree)) as opened:
-        opened.source = Path(source)
-        chosen = export.ExportOptions(
-            cameras=_cameras(views, opened),
-            sources=[file for each in sources for file in _files_of(each)],
-            transform=None if transform is None else np.array(transform),
-            colour_matrix=None if np.array_equal(colour_matrix, np.eye(3)) else np.array(colour_matrix),
-            **options,
+    with Tree(Path(call.tree)) as tree:
+        tree.source = Path(call.source)
+        options = replace(
+            _view_options(call, tree),
+            sources=[file for each in call.sources for file in _files_of(each)],
+            transform=None if call.transform is None else np.array(call.transform),
+            colour_matrix=None if np.array_equal(call.colour_matrix, np.eye(3)) else np.array(call.colour_matrix),
+            **call.options,
         )
-        wanted = [
-            one if isinstance(one, str) else export.CutBudget(_cameras(one["cameras"], opened), one["c"], one["memory"])
-            for one in budgets
+        budgets = [
+            one if isinstance(one, str) else CutBudget(_cameras(one["cameras"], tree), one["c"], one["memory"])
+            for one in call.budgets
         ]
-        return export.export_tiers(opened, wanted, Path(directory), chosen, progress=progress).as_json()
+        export = exporter.export_tiers(tree, budgets, Path(call.directory), options, progress=progress)
+    return {
+        "tiers": [_figures(tier) for tier in export.tiers],
+        "report": str(export.report) if export.report else None,
+        "notes": export.notes,
+        "baked": call.transform is not None,
+    }
 
 
-def suggest_budget(
-    tree: str, source: str, views: list[Plain] | str, psnr: float, progress: Progress, **options: Any
-) -> Plain:
+@calls.SuggestBudget.operation
+def suggest_budget(call: calls.SuggestBudget, progress: Progress) -> calls.Suggestion:
     from budgeted_gs.train.floor import capture_floor
 
-    with Tree(Path(tree)) as opened, tempfile.TemporaryDirectory() as scratch:
-        opened.source = Path(source)
-        chosen = export.ExportOptions(preset="quick", cameras=_cameras(views, opened), **options)
-        floor = capture_floor(opened, chosen, Path(scratch), progress=progress)
-    return {**floor.as_json(), "budget": floor.budget_for(psnr)}
+    with Tree(Path(call.tree)) as tree, tempfile.TemporaryDirectory() as scratch:
+        tree.source = Path(call.source)
+        options = replace(_view_options(call, tree), preset="quick")
+        floor = capture_floor(tree, options, Path(scratch), progress=progress)
+    budget = floor.budget_for(call.psnr)
+    return {"psnr": call.psnr, "budget": budget, "knee": floor.knee, "knee_is_clear": floor.knee_is_clear}
 
 
-def train(dataset: str, budget: int | None, output: str, progress: Progress, **options: Any) -> Plain:
+@calls.Train.operation
+def train(call: calls.Train, progress: Progress) -> calls.TrainedCapture:
     from budgeted_gs.train import training
 
-    chosen = training.TrainOptions(**options)
-    return training.train(Path(dataset), budget, Path(output), chosen, progress=progress).as_json()
+    options = training.TrainOptions(
+        steps=call.steps, sh_degree=call.sh_degree, overwrite=call.overwrite, rasterizer=call.rasterizer
+    )
+    trained = training.train(Path(call.dataset), call.budget, Path(call.output), options, progress=progress)
+    return {"path": str(trained.path), "splats": trained.splats, "psnr": trained.psnr, "notes": trained.notes}
 
 
-def _cameras(views: list[Plain] | str, tree: Tree) -> list[Camera]:
+def _view_options(call: calls.ExportTiers | calls.SuggestBudget, tree: Tree) -> ExportOptions:
+    choice = call.view_choice
+    cameras = _cameras(choice["views"], tree)
+    return ExportOptions(cameras=cameras, seen_from=choice["seen_from"], up=choice["up"], **call.renderer)
+
+
+def _figures(tier: Tier) -> calls.ExportedTier:
+    return calls.ExportedTier(
+        budget=tier.budget, path=str(tier.path), splats=tier.splats, bytes=tier.bytes, psnr=tier.psnr, ssim=tier.ssim
+    )
+
+
+def _cameras(views: Views, tree: Tree) -> list[Camera]:
     if isinstance(views, str):
         return localised(read_cameras(Path(views)), tree.info.origin)
     return [Camera(**view) for view in views]

@@ -1,0 +1,283 @@
+"""Every call that a worker answers: its arguments as fields, and its result as the parameter of `Call`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypedDict, TypeVar
+
+import numpy as np
+
+from budgeted_gs.progress import Progress
+from budgeted_gs.service.payloads import (
+    CameraFields,
+    CropFields,
+    CutBudgetFields,
+    Detail,
+    FrameStatus,
+    Matrix,
+    Moment,
+    Occluders,
+    RendererSettings,
+    TierOptions,
+    ViewChoice,
+)
+
+if TYPE_CHECKING:
+    from budgeted_gs.tree.factree import Method
+
+Result = TypeVar("Result")
+
+
+class Call(Generic[Result]):
+    """`module` names the file in `operations` that answers it."""
+
+    by_name: ClassVar[dict[str, type[Call[Any]]]] = {}
+    module: ClassVar[str]
+    answer: ClassVar[Callable[[Any, Progress], Any]]
+
+    def __init_subclass__(cls, module: str) -> None:
+        super().__init_subclass__()
+        cls.module, Call.by_name[cls.__name__] = module, cls
+
+    @classmethod
+    def operation(cls, function: Callable[[Self, Progress], Result]) -> Callable[[Self, Progress], Result]:
+        """Marks the function that answers this call, which holds it to the call's types."""
+        cls.answer = function
+        return function
+
+
+class Survey(TypedDict):
+    splats: int
+    origin: Sequence[float]
+    blocks: list[str]
+    up: np.ndarray
+    bounds: np.ndarray
+    clearing: np.ndarray
+    first_view: list[list[float]]
+    eye_height: float
+    points: np.ndarray
+    colours: np.ndarray
+
+
+@dataclass(frozen=True)
+class SurveyCapture(Call[Survey], module="captures"):
+    """What it takes to place a capture, and coloured points to show until its tree is built."""
+
+    path: str
+
+
+class Places(TypedDict):
+    places: list[list[list[float]]]  # each an eye and a direction
+    walk: list[list[float]]
+    eye_height: float
+
+
+@dataclass(frozen=True)
+class FindPlaces(Call[Places], module="captures"):
+    """Where to stand, and a way to walk."""
+
+    path: str
+    up: list[float]
+    crops: list[CropFields]
+
+
+@dataclass(frozen=True)
+class ReadCameras(Call[list[CameraFields]], module="captures"):
+    """In the coordinates of a tree with this origin."""
+
+    path: str
+    origin: Sequence[float]
+
+
+@dataclass(frozen=True)
+class WriteDemoCity(Call[list[CameraFields]], module="captures"):
+    """Writes the city unless it is there already, and returns a flight over it."""
+
+    path: str
+    splats: int
+    frames: int
+
+
+class LoadedTree(TypedDict):
+    tree: str
+    splats: int  # 0 if the clean-up leaves none
+    notes: list[str]
+    blocks: list[str]
+    stamps: list[tuple[str, str | None]]  # of each file and folder that the tree depends on, from before it was built
+
+
+@dataclass(frozen=True)
+class LoadTree(Call[LoadedTree], module="trees"):
+    """Builds the tree unless it is cached."""
+
+    path: str
+    method: Method = "merge"
+    crops: Sequence[CropFields] = ()
+    floater_strength: float = 0.0
+    without_sky: bool = False
+    as_heat_map: bool = False
+    memory: int | None = None
+
+
+class ProxyMesh(TypedDict):
+    vertices: np.ndarray
+    quads: np.ndarray
+
+
+@dataclass(frozen=True)
+class MakeProxy(Call[ProxyMesh], module="trees"):
+    tree: str
+    resolution: int
+
+
+class CacheSize(TypedDict):
+    folder: str
+    bytes: int
+    limit: int
+
+
+class MeasureCache(Call[CacheSize], module="trees"):
+    """Of the trees on disk."""
+
+
+class ClearCache(Call[CacheSize], module="trees"):
+    """What another Blender or a render has open stays."""
+
+
+@dataclass(frozen=True)
+class Wake(Call[None], module="drawing"):
+    renderer: RendererSettings
+
+
+class Preview(TypedDict):
+    colour: np.ndarray
+    depth: np.ndarray
+    status: FrameStatus
+
+
+@dataclass(frozen=True)
+class DrawPreview(Call[Preview], module="drawing"):
+    moment: Moment
+    renderer: RendererSettings
+    detail: Detail
+    colour_by_level: bool = False
+    scale: float = 1.0  # of the viewport's resolution
+
+
+class RenderedRegion(TypedDict):
+    passes: dict[str, np.ndarray]
+    status: FrameStatus
+
+
+@dataclass(frozen=True)
+class RenderRegion(Call[RenderedRegion], module="drawing"):
+    """The passes of a region, in linear light and bottom row first, averaged over the shutter's `moments`.
+
+    With `occluders` there are more. `Front` is what lies before the meshes, and `Unshadowed` what lies well before the
+    proxies. `Free Depth` is the capture's depth wherever no mesh is, and 0 elsewhere, for hair, volumes and whatever
+    else has no triangles.
+    """
+
+    moments: list[Moment]
+    renderer: RendererSettings
+    detail: Detail
+    region: Sequence[int]
+    neighbours: Sequence[tuple[int, CameraFields]]
+    supersampling: int
+    backdrop: Sequence[float] | None
+    gamut: Matrix | None  # red, green and blue in Blender's working space, if that is not Rec. 709
+    occluders: Occluders | None
+
+
+PointCloud = dict[str, np.ndarray]
+"""The attributes of a Gaussian-splat point cloud, by Blender's names for them."""
+
+
+@dataclass(frozen=True)
+class TakeCut(Call[list[PointCloud]], module="drawing"):
+    """A point cloud for each instance."""
+
+    moment: Moment
+    renderer: RendererSettings
+    detail: Detail
+    colour_by_level: bool = False
+
+
+class CompileKernels(Call[None], module="setup"):
+    """Fills the disk cache, so that nothing that Blender asks for waits for a compiler."""
+
+
+class RasterizerReport(TypedDict):
+    name: str
+    usable: bool
+    detail: str
+    ms: float | None
+
+
+class SelfTest(Call[list[RasterizerReport]], module="setup"):
+    """Draws a small scene with each rasterizer."""
+
+
+class ExportedTier(TypedDict):
+    budget: str
+    path: str
+    splats: int
+    bytes: int
+    psnr: float | None
+    ssim: float | None
+
+
+class ExportedTiers(TypedDict):
+    tiers: list[ExportedTier]
+    report: str | None
+    notes: list[str]
+    baked: bool  # they stand in the world's coordinates
+
+
+@dataclass(frozen=True)
+class ExportTiers(Call[ExportedTiers], module="tiers"):
+    tree: str
+    source: str  # the capture that the tree was built from
+    view_choice: ViewChoice
+    renderer: RendererSettings
+    budgets: Sequence[str | CutBudgetFields]
+    directory: str
+    options: TierOptions
+    sources: Sequence[str]  # captures that are never replaced
+    transform: Matrix | None
+    colour_matrix: Matrix
+
+
+class Suggestion(TypedDict):
+    psnr: float
+    budget: int | None  # the least that reaches `psnr`, if any does
+    knee: int
+    knee_is_clear: bool
+
+
+@dataclass(frozen=True)
+class SuggestBudget(Call[Suggestion], module="tiers"):
+    tree: str
+    source: str
+    view_choice: ViewChoice
+    renderer: RendererSettings
+    psnr: float
+
+
+class TrainedCapture(TypedDict):
+    path: str
+    splats: int
+    psnr: float  # on the held-out photos
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class Train(Call[TrainedCapture], module="tiers"):
+    dataset: str
+    budget: int | None
+    output: str
+    sh_degree: int
+    steps: int | None
+    overwrite: bool
+    rasterizer: str

@@ -1,0 +1,124 @@
+"""The parts that calls are made of. They are plain dictionaries, so they cross the pipe as they are."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, TypedDict, cast
+
+import numpy as np
+
+from budgeted_gs.camera import Camera, CameraModel
+from budgeted_gs.scene import Filter
+
+Matrix = Sequence[Sequence[float]]
+
+
+class CameraFields(TypedDict):
+    """`Camera(**fields)` is the camera."""
+
+    width: int
+    height: int
+    fx: float
+    fy: float
+    cx: float
+    cy: float
+    camera_to_world: Any  # lists, so that two views can be compared; `Camera` makes them an array
+    model: CameraModel
+    near: float
+    far: float
+    focus_distance: float
+    aperture_radius: float
+    name: str
+
+
+def plain_camera(camera: Camera) -> CameraFields:
+    return cast(CameraFields, {**vars(camera), "camera_to_world": camera.camera_to_world.tolist()})
+
+
+class CropFields(TypedDict):
+    shape: Literal["box", "sphere"]
+    capture_to_shape: Matrix
+    keep_inside: bool
+
+
+class InstanceFields(TypedDict):
+    tree: str
+    transform: Matrix
+    crops: list[CropFields]
+    colour_matrix: Matrix
+    filter: Filter | None
+
+
+class RendererSettings(TypedDict):
+    rasterizer: str
+    memory: int | None
+
+
+class Detail(TypedDict):
+    c: float
+    max_splats: int | None
+    filter: Filter
+
+
+class Moment(TypedDict):
+    """Where the camera and the captures stand at one time."""
+
+    camera: CameraFields
+    instances: list[InstanceFields]
+
+
+class FrameStatus(TypedDict):
+    splats: int
+    c: float
+    ms: float
+    memory: int
+    memory_limit: int
+    settled: bool
+    rasterizer: str
+    device_name: str
+    fallback_reason: str | None
+
+
+class Triangles(TypedDict):
+    positions: np.ndarray  # (vertices, 3)
+    triangles: np.ndarray  # (triangles, 3)
+
+
+class PlacedMesh(Triangles):
+    transforms: np.ndarray  # (places, 4, 4)
+
+
+class PlacedProxy(PlacedMesh):
+    face_size: float  # how far it may be from the capture
+
+
+class Occluders(TypedDict):
+    meshes: list[PlacedMesh]
+    proxies: list[PlacedProxy]
+    spread: int  # pixels that depth reaches past each silhouette
+
+
+Views = list[CameraFields] | str
+"""Cameras in a tree's coordinates, or the file that holds them. With none, views are chosen from the capture."""
+
+
+class ViewChoice(TypedDict):
+    views: Views
+    seen_from: str
+    up: Sequence[float] | None
+
+
+class CutBudgetFields(TypedDict):
+    cameras: list[CameraFields]
+    c: float
+    memory: int | None
+
+
+class TierOptions(TypedDict, total=False):
+    """Those of `ExportOptions` that need no conversion."""
+
+    name: str
+    preset: str
+    format: str
+    method: str
+    doubles: bool
+    overwrite: bool
+    report: bool
