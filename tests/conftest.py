@@ -21,7 +21,7 @@ def data_dir():
 def pytest_collection_modifyitems(items):
     for item in items:
         choices = item.callspec.params.values() if hasattr(item, "callspec") else ()
-        if {"cupy", "wgpu"} & {*item.fixturenames, *(one for one in choices if isinstance(one, str))}:
+        if {"cupy", "wgpu", "gsplat"} & {*item.fixturenames, *(one for one in choices if isinstance(one, str))}:
             item.add_marker("gpu")
 
 

@@ -71,7 +71,7 @@ def main() -> None:
     check = gpu_measurements.Check(
         device, wgpu_device() if has_wgpu_hardware() else None, "cuda", deadline=started + options.seconds
     )
-    check.attempt("Build gsplat", lambda: gsplat_parts.build(LOCAL / "gsplat-build"))
+    check.attempt("Build gsplat's rasterization()", lambda: gsplat_parts.build(LOCAL / "gsplat-build"))
     check.run(options.splats, (1920, 1080), options.aerial)
     sys.exit(1 if check.failures else 0)
 

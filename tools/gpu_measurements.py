@@ -27,7 +27,7 @@ from budgeted_gs.formats import open_capture
 from budgeted_gs.formats.cameras import read_cameras
 from budgeted_gs.metrics import psnr
 from budgeted_gs.render.gpu import GpuRasterizer
-from budgeted_gs.render.gsplat import GsplatRasterizer
+from budgeted_gs.render.gsplat import GsplatPicture, GsplatRasterizer
 from budgeted_gs.render.rasterizer import Target
 from budgeted_gs.render.selftest import check_rasterizer
 from budgeted_gs.splats import Capture, MemoryCapture
@@ -247,16 +247,20 @@ class Check:
     def _kernel_times(self, work: Callable[[], object]) -> str:
         """Found by waiting for every launch, and so with the launch's own overhead."""
         times: defaultdict[str, float] = defaultdict(float)
-        launch = self.device.launch
 
-        def timed(kernel: Any, *arguments: Any, **options: Any) -> None:
-            self._wait()
-            started = time.perf_counter()
-            launch(kernel, *arguments, **options)
-            self._wait()
-            times[kernel.__name__] += 1000 * (time.perf_counter() - started)
+        def timed(launch: Callable[..., None], name_of: Callable[..., str]) -> Callable[..., None]:
+            def launch_and_wait(*arguments: Any, **options: Any) -> None:
+                self._wait()
+                started = time.perf_counter()
+                launch(*arguments, **options)
+                self._wait()
+                times[name_of(*arguments)] += 1000 * (time.perf_counter() - started)
 
-        with self._replacing(launch=timed):
+            return launch_and_wait
+
+        ours = timed(self.device.launch, lambda kernel, *_: kernel.__name__)
+        gsplats = timed(GsplatPicture._run, lambda _, direction, *arrays: f"gsplat_{direction}")
+        with self._replacing(launch=ours), patch.object(GsplatPicture, "_run", gsplats):
             work()
         return ", ".join(f"{kernel} {ms:.2f}" for kernel, ms in times.items())
 

@@ -1,4 +1,4 @@
-"""Builds only the parts of gsplat that drawing needs. The whole of it takes several minutes longer."""
+"""Builds the parts of gsplat's torch extension that `rasterization()` needs. The whole takes minutes longer."""
 
 import os
 import sys

@@ -63,11 +63,11 @@ class InstallBackend(Installer):
 
 
 class InstallGsplat(Installer):
-    """Download torch and gsplat, and build gsplat. Needs an NVIDIA GPU, the CUDA Toolkit and a C++ compiler"""
+    """Download gsplat, and draw with it from now on. Needs an NVIDIA GPU on which CuPy works"""
 
     bl_idname = "budgeted_gs.install_gsplat"
     bl_label = "Install gsplat"
-    question = "Downloads about 3 GB, then compiles for several minutes."
+    question = "Downloads 7 MB into the add-on's own folder, and tests it. Auto then draws with gsplat."
 
     def act(self, context: Context) -> None:
         self.check_online()

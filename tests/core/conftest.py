@@ -51,9 +51,6 @@ def renderer():
 def any_renderer(request):
     if request.param == "cpu":
         return Renderer("cpu")
-    from support import gsplat_oracle
-
-    gsplat_oracle.install()
     if request.param == "gsplat":
-        return Renderer(GsplatRasterizer(request.getfixturevalue("emulated_gpu")))
+        return Renderer(GsplatRasterizer(request.getfixturevalue("cupy")))
     return Renderer(GpuRasterizer(request.getfixturevalue(request.param)))

@@ -4,6 +4,9 @@ import importlib
 import inspect
 import pkgutil
 from dataclasses import replace
+from functools import cache
+from itertools import product
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -12,13 +15,14 @@ import budgeted_kernels
 from budgeted_gs import Camera, Crop, FrameRequest, Instance, Renderer, Splats, build_tree
 from budgeted_gs.crops import crop_rows
 from budgeted_gs.demo.cloud import random_splats
-from budgeted_gs.device import cpu_device
-from budgeted_gs.device.workspace import Workspace
+from budgeted_gs.device import cpu_device, faults
+from budgeted_gs.device.workspace import OverLimitError, Workspace
 from budgeted_gs.errors import BudgetedError
 from budgeted_gs.metrics import psnr
-from budgeted_gs.render import catalogue, choice, selftest
+from budgeted_gs.render import catalogue, choice, gsplat_source, selftest
 from budgeted_gs.render.cpu import CpuRasterizer
 from budgeted_gs.render.gpu import GpuRasterizer
+from budgeted_gs.render.gsplat import GsplatRasterizer
 from budgeted_gs.render.rasterizer import Target
 from budgeted_gs.render.steady import SteadyFrame
 from budgeted_gs.scene import Region
@@ -103,10 +107,15 @@ def test_a_frame_drawn_in_parts_is_the_whole_frame(gpu, gpu_renderer, cloud_tree
     assert np.array_equal(frame.rgba, gpu_renderer.render(request).rgba)
 
 
-@pytest.mark.parametrize("draw", ["render", "preview"])
-@pytest.mark.parametrize("options", [{"c": 0}, {"c": 20}, {"c": 0, "max_splats": 1500}])
-def test_a_steady_frame_is_one_graph_and_one_wait(emulated_gpu, cloud_tree, options, draw):
-    steady, request = Renderer(GpuRasterizer(emulated_gpu)), FrameRequest(CAMERA, [Instance(cloud_tree)], **options)
+@pytest.mark.parametrize(
+    ("kind", "draw", "options"),
+    [
+        *product([GpuRasterizer], ["render", "preview"], [{"c": 0}, {"c": 20}, {"c": 0, "max_splats": 1500}]),
+        (GsplatRasterizer, "preview", {"c": 0, "max_splats": 1500}),
+    ],
+)
+def test_a_steady_frame_is_one_graph_and_one_wait(emulated_gpu, cloud_tree, kind, draw, options):
+    steady, request = Renderer(kind(emulated_gpu)), FrameRequest(CAMERA, [Instance(cloud_tree)], **options)
     for step in range(8):
         request = replace(request, camera=CAMERA.moved((0.002 * step, 0, 0)))
         with STREAM.counting() as work:
@@ -115,7 +124,7 @@ def test_a_steady_frame_is_one_graph_and_one_wait(emulated_gpu, cloud_tree, opti
         if work.launches["graph"]:
             break
     assert (work.launches, work.overlapped_waits, work.allocations) == ({"graph": 1}, 0, [])
-    expected = getattr(Renderer(GpuRasterizer(emulated_gpu)), draw)(request)
+    expected = getattr(Renderer(kind(emulated_gpu)), draw)(request)
     assert (frame.splats, frame.c, frame.settled) == (expected.splats, expected.c, True)
     assert np.array_equal(frame.rgba, expected.rgba)
 
@@ -167,11 +176,30 @@ def drawn(rasterizer, projected, space):
     return rasterizer.device.download(rgba), work
 
 
-def test_steady_drawing_neither_allocates_nor_leaves_the_device_idle(emulated_gpu):
-    space, rasterizer = Workspace(emulated_gpu), GpuRasterizer(emulated_gpu)
+@pytest.mark.parametrize("kind", [GpuRasterizer, GsplatRasterizer])
+def test_steady_drawing_neither_allocates_nor_leaves_the_device_idle(emulated_gpu, kind):
+    space, rasterizer = Workspace(emulated_gpu), kind(emulated_gpu)
     drawn(rasterizer, splats_at(emulated_gpu, 20), space)
     _, work = drawn(rasterizer, splats_at(emulated_gpu, 21, count=280), space)
     assert (work.allocations, work.uploads, work.stalls, work.launches["blend_tiles"]) == ([], 0, 0, 1)
+
+
+def test_gsplats_memory_is_the_workspaces(emulated_gpu):
+    space, rasterizer = Workspace(emulated_gpu), GsplatRasterizer(emulated_gpu)
+    projected = splats_at(emulated_gpu, 3)
+    _, work = drawn(rasterizer, projected, space)
+    assert sum(work.allocations) == space.held - space.size_of("rgba") - space.size_of("depth")
+    with pytest.raises(OverLimitError):
+        drawn(rasterizer, projected, Workspace(emulated_gpu, limit=space.held // 2))
+
+
+def test_gsplat_draws_a_node_of_opacity_above_one_lower_and_wider(emulated_gpu):
+    rows = splats_at(cpu_device(), 24, count=1)
+    rows[:, X : X + 2], rows[:, OPACITY], rows[:, [CONIC, CONIC + 2]] = 50, 4, 2 * np.log(4 * 255) / 24**2
+    picture, _ = drawn(GsplatRasterizer(emulated_gpu), emulated_gpu.upload(rows), Workspace(emulated_gpu))
+    squares = np.square(np.indices((100, 100)) + 0.5 - 50).sum(axis=0)
+    alpha = 0.99 * np.exp(-0.5 * rows[0, CONIC] * squares / (1 + np.log(4)))
+    np.testing.assert_allclose(picture[..., 3], alpha, atol=1 / 255)
 
 
 def test_a_picture_with_more_pairs_than_there_was_room_for_is_drawn_again(emulated_gpu):
@@ -218,7 +246,9 @@ def test_no_kernel_of_the_core_was_left_out():
 
 @pytest.fixture
 def machine_with(monkeypatch):
-    def install(device):
+    def install(device, has_gsplat=False):
+        for module in () if has_gsplat else (choice, gsplat_source):
+            monkeypatch.setattr(module, "gsplat_folder", lambda: None)
         monkeypatch.setattr(catalogue, "cuda_device", device)
         monkeypatch.setattr(choice, "has_wgpu_hardware", lambda: False)
         selftest._tested.cache_clear()
@@ -231,6 +261,25 @@ def test_auto_takes_a_gpu_that_passes_its_self_test(machine_with, cupy):
     machine_with(lambda: cupy)
     renderer = Renderer()
     assert (renderer.rasterizer, renderer.device_name, renderer.fallback_reason) == ("cupy", cupy.name, None)
+
+
+def test_auto_takes_an_installed_gsplat_unless_it_fails(machine_with, cupy, monkeypatch):
+    machine_with(lambda: cupy, has_gsplat=True)
+    monkeypatch.setattr(selftest, "check_rasterizer", lambda one: selftest.RasterizerStatus(one.name, True, ""))
+    assert Renderer().rasterizer == "gsplat"
+    monkeypatch.setitem(faults.ruled_out, "gsplat", "it failed twice")
+    assert ((renderer := Renderer()).rasterizer, renderer.fallback_reason) == ("cupy", "it failed twice")
+
+
+def test_a_fault_is_blamed_on_gsplat_once_it_is_loaded_and_then_on_cupy(emulated_gpu, monkeypatch):
+    monkeypatch.setattr(faults, "in_use", set())
+    monkeypatch.setattr(faults, "cuda_device", cache(lambda: emulated_gpu))
+    monkeypatch.setattr(faults.cuda_device(), "check", Mock(side_effect=RuntimeError("an illegal address")))
+    assert faults.gpu_fault().rasterizer == "cupy"
+    GsplatRasterizer(emulated_gpu)
+    assert faults.gpu_fault().rasterizer == "gsplat"
+    monkeypatch.setitem(faults.ruled_out, "gsplat", "it failed twice")
+    assert faults.gpu_fault().rasterizer == "cupy"
 
 
 def test_a_gpu_that_draws_wrongly_gives_way_to_the_cpu(machine_with, cupy, monkeypatch):

@@ -13,15 +13,13 @@ from budgeted_gs.device import cpu_device
 from budgeted_gs.fit.painter import Painter
 from budgeted_gs.splats import Splats
 from budgeted_gs.tree.ordering import splat_rows
-from support import gsplat_oracle
 
 CAMERA = Camera.look_at((0.4, -2.2, 0.7), (0, 0, 0), width=53, height=38)
 
 
 @pytest.fixture(params=["cpu", "cupy", "wgpu", "gsplat"])
 def new_painter(request):
-    gsplat_oracle.install()
-    gpu = "emulated_gpu" if request.param == "gsplat" else request.param
+    gpu = "cupy" if request.param == "gsplat" else request.param
     device = cpu_device() if request.param == "cpu" else request.getfixturevalue(gpu)
     return partial(Painter, device, with_gsplat=request.param == "gsplat")
 

@@ -1,11 +1,14 @@
 import sys
+import tomllib
 import zipfile
+from pathlib import Path
 
 import pytest
 
 from budgeted_gs.errors import BudgetedError, CancelledError
 from budgeted_gs.progress import silent
-from budgeted_gs.service import install, toolchain
+from budgeted_gs.service import install, nvidia
+from budgeted_gs.service.client import WorkerStoppedError
 
 
 def write_wheel(folder, name, requires=""):
@@ -17,15 +20,6 @@ def write_wheel(folder, name, requires=""):
         wheel.writestr(f"{name}-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
         wheel.writestr(f"{name}-1.0.dist-info/RECORD", "")
     return path
-
-
-def put_on_path(folder, monkeypatch, **programs):
-    for name, output in programs.items():
-        program = folder / name.replace("_", "-").replace("xx", "++")
-        program.write_text(f"#!/bin/sh\necho '{output}'\n")
-        program.chmod(0o755)
-    monkeypatch.setenv("PATH", str(folder))
-    monkeypatch.setenv("CUDA_HOME", str(folder))
 
 
 @pytest.mark.parametrize(
@@ -40,7 +34,7 @@ def put_on_path(folder, monkeypatch, **programs):
     ],
 )
 def test_the_cupy_build_fits_the_driver(gpus, extra):
-    assert toolchain.cuda_extra(gpus) == extra
+    assert nvidia.cuda_extra(gpus) == extra
 
 
 def test_a_failed_set_up_can_be_retried_and_an_update_is_noticed(tmp_path, monkeypatch):
@@ -72,50 +66,51 @@ def test_cancelling_ends_the_program():
         install.run([sys.executable, "-c", "import time; time.sleep(600)"], "Waiting", cancel)
 
 
-def test_the_missing_parts_of_the_cuda_toolchain_are_named(tmp_path, monkeypatch):
-    put_on_path(tmp_path, monkeypatch, nvidia_smi="580.65.06, 9.0")
-    with pytest.raises(BudgetedError, match=r"without nvcc .* and a C\+\+ compiler"):
-        toolchain.torch_build()
+@pytest.fixture
+def install_gsplat(tmp_path, monkeypatch):
+    """Takes each self-test's problems in turn. `commands` gets what pip is asked, less the options common to all."""
+
+    def attempt(*self_tests, gpus="566.36, 8.9"):
+        answers = iter(self_tests)
+
+        def self_test(*_):
+            if isinstance(problems := next(answers), Exception):
+                raise problems
+            return [{"name": n, "usable": n not in problems, "detail": problems.get(n)} for n in ("gsplat", "cupy")]
+
+        monkeypatch.setattr(install, "describe_gpus", lambda: gpus)
+        monkeypatch.setattr(install.Worker, "call", self_test)
+        monkeypatch.setattr(install, "run", lambda command, *_: attempt.commands.append(" ".join(command[6:])))
+        install.Installation(tmp_path, tmp_path / "backend.whl", bundle=tmp_path).install_gsplat(silent)
+
+    attempt.commands = []
+    return attempt
 
 
-@pytest.mark.parametrize(
-    ("gpu", "has_headers", "cause"),
-    [
-        ("580.65.06, 9.0", True, "Toolkit 13"),
-        ("570.65.06, 6.1", True, "capability 7"),
-        ("570.65.06, 9.0", False, "headers"),
-    ],
-)
-def test_a_gsplat_that_would_not_build_or_would_break_cupy_is_refused_first(
-    tmp_path, monkeypatch, gpu, has_headers, cause
-):
-    put_on_path(tmp_path, monkeypatch, nvidia_smi=gpu, nvcc="Cuda tools, release 12.8, V12.8.93", cxx="")
-    monkeypatch.setattr(toolchain.sysconfig, "get_path", lambda name: tmp_path)
-    (tmp_path / ("Python.h" if has_headers else "other.h")).touch()
-    monkeypatch.setattr(install, "run", lambda *arguments: pytest.fail("it began to install"))
-    with pytest.raises(BudgetedError, match=cause):
-        install.Installation(tmp_path, tmp_path / "backend.whl").install_gsplat(silent)
+ABSENT = {"gsplat": "gsplat is not installed"}
 
 
-def test_torch_is_chosen_to_match_the_toolkit(tmp_path, monkeypatch):
-    put_on_path(tmp_path, monkeypatch, nvidia_smi="570.65.06, 9.0", nvcc="Cuda tools, release 12.8, V12.8.93", cxx="")
-    monkeypatch.setattr(toolchain.sysconfig, "get_path", lambda name: tmp_path)
-    (tmp_path / "Python.h").touch()
-    commands = []
-    monkeypatch.setattr(install, "run", lambda command, *rest: commands.append(" ".join(command)))
-    install.Installation(tmp_path, tmp_path / "backend.whl").install_gsplat(silent)
-    assert commands[1].endswith("cu126") and "backend.whl[gsplat]" in commands[2] and "import _C" in commands[3]
+def test_gsplat_is_refused_before_any_download(install_gsplat):
+    with pytest.raises(BudgetedError, match="needs an NVIDIA GPU"):
+        install_gsplat(gpus="")
+    with pytest.raises(BudgetedError, match=r"needs a working CuPy\. CuPy does not load"):
+        install_gsplat({**ABSENT, "cupy": "CuPy does not load"})
+    assert not install_gsplat.commands
 
 
-def test_torch_is_told_where_a_linked_nvcc_really_lives(tmp_path, monkeypatch):
-    toolkit = tmp_path / "cuda-13" / "bin"
-    toolkit.mkdir(parents=True)
-    put_on_path(toolkit, monkeypatch, nvcc="")
-    (tmp_path / "nvcc").symlink_to(toolkit / "nvcc")
-    monkeypatch.setenv("PATH", str(tmp_path))
-    for name in ("CUDA_HOME", "CUDA_PATH"):
-        monkeypatch.delenv(name, raising=False)
-    assert toolchain.environment_for(sys.executable)["CUDA_HOME"] == str(toolkit.parent)
+def test_gsplat_comes_alone_at_the_extras_version_and_only_once(install_gsplat):
+    install_gsplat(ABSENT, {})
+    install_gsplat({})
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    (pinned,) = project["optional-dependencies"]["gsplat"]
+    assert install_gsplat.commands == [f"install --only-binary :all: --no-deps --force-reinstall {pinned}"]
+
+
+@pytest.mark.parametrize("outcome", [{"gsplat": "it went wrong"}, WorkerStoppedError("it went wrong")])
+def test_a_gsplat_that_fails_its_self_test_or_crashes_is_removed(install_gsplat, outcome):
+    with pytest.raises(BudgetedError, match="it went wrong"):
+        install_gsplat(ABSENT, outcome)
+    assert install_gsplat.commands[1:] == ["uninstall --yes gsplat"]
 
 
 def test_optional_packages_that_will_not_install_leave_a_working_backend(tmp_path, monkeypatch):
@@ -127,4 +122,5 @@ def test_optional_packages_that_will_not_install_leave_a_working_backend(tmp_pat
     installation = install.Installation(tmp_path / "backend", write_wheel(tmp_path, "stand_in", extras), tmp_path)
     installation.install(silent)
     assert installation.ready
-    assert [note.split(".")[0] for note in installation.left_out] == ["COLMAP models cannot be read", "The CPU draws"]
+    losses = [note.split(".")[0] for note in installation.left_out]
+    assert losses == ["COLMAP models cannot be read", "Without CuPy, wgpu or else the CPU draws"]

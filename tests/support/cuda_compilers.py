@@ -50,16 +50,17 @@ def nvrtc_footprint(code, options):
     return Footprint(*numbers, report.count(".f64"))
 
 
-def run_nvrtc(source, options):
-    from cupy.cuda import nvrtc
+def run_nvrtc(source, options, architecture="sm_90"):
+    """The assembler's report and the PTX. It is given no folder of headers."""
+    from cupy.cuda import compiler, nvrtc
 
-    flags = "-arch=sm_90", "-ftz=true", "--device-as-default-execution-space", "--ptxas-options=-v"
+    flags = f"-arch={architecture}", "-ftz=true", "--device-as-default-execution-space", "--ptxas-options=-v"
     program = nvrtc.createProgram(source, "kernel.cu", (), ())
     try:
         nvrtc.compileProgram(program, (*options, *flags))
         return nvrtc.getProgramLog(program) + nvrtc.getPTX(program).decode()
     except nvrtc.NVRTCError:
-        raise AssertionError(nvrtc.getProgramLog(program)) from None
+        raise compiler.CompileException(nvrtc.getProgramLog(program), source, "kernel.cu", options) from None
     finally:
         nvrtc.destroyProgram(program)
 

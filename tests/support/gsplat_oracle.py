@@ -1,4 +1,4 @@
-"""gsplat with no GPU: its torch reference functions, and its own blend kernels, read from the installed package."""
+"""gsplat with no GPU: its torch reference functions, and its own blend kernel, read from the installed package."""
 
 import re
 import sys
@@ -29,45 +29,14 @@ struct Block {
   void sync() { __syncthreads(); }
 };
 Block this_thread_block() { return {}; }
-// Each thread is a warp of its own.
-template <int> struct thread_block_tile {
-  bool any(bool vote) { return vote; }
-  unsigned thread_rank() { return 0; }
-};
-template <int Size> thread_block_tile<Size> tiled_partition(Block) { return {}; }
-template <typename> struct greater {};
-template <typename Warp, typename T, typename How> T reduce(Warp, T value, How) { return value; }
 }
-template <int = 0, typename T, typename Warp> void warpSum(T&, Warp) {}
-#define gpuAtomicAdd atomicAdd
-using std::abs;
 """
 
 
-def kernel_source(direction):
-    text = (Path(gsplat.__file__).parent / f"cuda/csrc/RasterizeToPixels3DGS{direction}.cu").read_text()
+def kernel_source():
+    text = (Path(gsplat.__file__).parent / "cuda/csrc/RasterizeToPixels3DGSFwd.cu").read_text()
     kernel = text[text.index("template <") : text.index("template <uint32_t CDIM>\nvoid launch_")]
     return STAND_INS + re.sub(r"extern __shared__ int s\[\]", "static int s[10 * 256]", kernel)
-
-
-@cache
-def backward_kernel():
-    call = """int* n = (int*)p[0]; tile_columns = n[4];
-        rasterize_to_pixels_3dgs_bwd_kernel<3, float>(1, n[0], n[1], false, (vec2*)p[1], (vec3*)p[2], (float*)p[3],
-            (float*)p[4], nullptr, nullptr, n[2], n[3], 16, n[4], n[5], (int*)p[5], (int*)p[6], (float*)p[7],
-            (int*)p[8], (float*)p[9], (float*)p[10], nullptr, (vec2*)p[11], (vec3*)p[12], (float*)p[13],
-            (float*)p[14])"""
-    return cpu_launcher(kernel_source("Bwd"), call)
-
-
-def blend_backward(means, conics, colours, opacities, backgrounds, masks, width, height, tile, offsets, splats, *rest):
-    *images, _absolute = rest
-    rows, columns = offsets.shape[-2:]
-    sizes = torch.tensor([means.shape[-2], len(splats), width, height, columns, rows], dtype=torch.int32)
-    gradients = [torch.zeros(tensor.shape) for tensor in (means, conics, colours, opacities)]
-    tensors = sizes, means, conics, colours, opacities, offsets, splats, *images, *gradients
-    backward_kernel()(rows * columns, TILE * TILE, [tensor.data_ptr() for tensor in tensors])
-    return None, *gradients
 
 
 @cache
@@ -76,7 +45,7 @@ def blend_kernel():
         rasterize_to_pixels_3dgs_fwd_kernel<3, float>(1, n[0], n[1], false, (vec2*)p[1], (vec3*)p[2], (float*)p[3],
             (float*)p[4], nullptr, nullptr, n[2], n[3], 16, n[4], n[5], (int*)p[5], (int*)p[6], (float*)p[7],
             (float*)p[8], (int*)p[9])"""
-    return cpu_launcher(kernel_source("Fwd"), call)
+    return cpu_launcher(kernel_source(), call)
 
 
 def blend(means, conics, colours, opacities, backgrounds, masks, width, height, tile, offsets, splats):
@@ -110,7 +79,6 @@ def install():
         intersect_tile=intersect,
         intersect_offset=reference._isect_offset_encode,
         rasterize_to_pixels_3dgs_fwd=blend,
-        rasterize_to_pixels_3dgs_bwd=blend_backward,
     )
     sys.modules["gsplat.cuda._backend"] = SimpleNamespace(_C=extension)
 

@@ -36,9 +36,12 @@ class CudaDevice:
             raise RuntimeError("no driver is installed")
         return cupy.cuda.runtime.getDeviceProperties(cupy.cuda.get_device_id())["name"].decode()
 
+    def load(self, code: str, name: str) -> Any:
+        """Compiles CUDA C++, and gives that kernel of it for `run`."""
+        return cupy.RawModule(code=code, options=OPTIONS).get_function(name)
+
     def _load(self, kernel: Kernel, signature: Signature) -> Any:
-        """A function of (grid, block, arguments)."""
-        return cupy.RawModule(code=cuda_source(kernel, signature), options=OPTIONS).get_function(kernel.__name__)
+        return self.load(cuda_source(kernel, signature), kernel.__name__)
 
     def launch(self, kernel: Kernel, count: int, *arguments: Any, grain: int = 2048) -> None:
         if count <= 0:

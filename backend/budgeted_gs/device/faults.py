@@ -1,11 +1,11 @@
 """A GPU that has failed in mid-job. After a driver timeout or an illegal address, only a new process can use it."""
 
-import sys
 from typing import NamedTuple
 
 from budgeted_gs.device import cuda_device, wgpu_device
 
 ruled_out: dict[str, str] = {}  # rasterizers that this process must not use, each with the reason
+in_use: set[str] = set()  # gsplat joins it, since it shares CuPy's device and is the first to be blamed
 
 
 class Fault(NamedTuple):
@@ -19,6 +19,6 @@ def gpu_fault() -> Fault | None:
         try:
             device.check()
         except Exception as error:  # each driver has its own
-            is_gsplat = device.api == "cupy" and "gsplat" in sys.modules and "gsplat" not in ruled_out
+            is_gsplat = device.api == "cupy" and "gsplat" in in_use and "gsplat" not in ruled_out
             return Fault("gsplat" if is_gsplat else device.api, str(error).strip().partition("\n")[0])
     return None

@@ -46,7 +46,7 @@ class Workspace:
         return self._sizes[name] if name in self._buffers else 0
 
     def charge(self, name: str, size: int) -> None:
-        """Counts memory that something else allocates, such as gsplat."""
+        """Counts memory that something else allocates, such as an upload."""
         needed = self.held - self._sizes.get(name, 0) + size
         if needed > self.limit:
             raise OverLimitError(needed)

@@ -1,6 +1,6 @@
 """Blending projected splats in a way that can be retraced, on each kind of device."""
 
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
@@ -8,11 +8,10 @@ from budgeted_gs.device.base import DeviceArray
 from budgeted_gs.device.workspace import Workspace
 from budgeted_gs.render.cpu import bin_by_tile, tile_scratch
 from budgeted_gs.render.gpu import GpuRasterizer
-from budgeted_gs.render.gsplat import GsplatRasterizer
+from budgeted_gs.render.gsplat import GsplatPicture
 from budgeted_gs.render.rasterizer import Target
-from budgeted_kernels.fit import cpu_tiles, gpu_tiles
-from budgeted_kernels.fit.blending import COLOUR_GRADIENT, GRADIENT_SUMS, PUSH, PUSH_X, PUSH_XX, WEIGHT_SUMS
-from budgeted_kernels.projection import CONIC, OPACITY, RGB, X
+from budgeted_kernels.fit import cpu_tiles, gpu_tiles, gsplat_layout
+from budgeted_kernels.fit.blending import GRADIENT_SUMS, WEIGHT_SUMS
 
 _NOTHING = np.empty((0, 0), np.float32)
 
@@ -92,32 +91,27 @@ class GpuBlender:
 class GsplatBlender(GpuBlender):
     """Draws and retraces with gsplat's own kernels. It does not sum blending weights, so those still take ours."""
 
-    def __init__(self, space: Workspace) -> None:
-        super().__init__(space)
-        self._gsplat = GsplatRasterizer(space.device)
-        self._table: Any = None
+    _picture: GsplatPicture | None = None
 
     def draw(self, projected: DeviceArray, target: Target) -> None:
-        self._table = None
+        self._picture = None  # its memory must go before more is taken
         if not len(projected):
             return super().draw(projected, target)
-        self._table = self._gsplat.torch.from_dlpack(projected)[None].requires_grad_()
-        self._picture = self._gsplat.composite(self._table, target, self._space)[0]
-        self._gsplat.torch.from_dlpack(target.rgba).copy_(self._picture.detach())
+        self._projected, self._picture = projected, GsplatPicture(projected, target, self._space)
+        self._picture.draw()
+
+    def weigh(self, projected: DeviceArray, target: Target) -> DeviceArray:
+        self._picture = None
+        return super().weigh(projected, target)
 
     def retrace(self, gradient: DeviceArray) -> DeviceArray:
-        if self._table is None:
+        if self._picture is None:
             return super().retrace(gradient)
-        torch, table = self._gsplat.torch, self._table.detach()[0]
-        by_field = torch.autograd.grad(self._picture, self._table, torch.from_dlpack(gradient))[0][0]
-        result = self._space.array("splat sums", (len(table), GRADIENT_SUMS), np.float32)
-        sums = torch.from_dlpack(result)
-        sums[:, COLOUR_GRADIENT : COLOUR_GRADIENT + 3] = by_field[:, RGB : RGB + 3]
-        sums[:, PUSH] = by_field[:, OPACITY] * table[:, OPACITY]
-        sums[:, PUSH_XX : PUSH_XX + 3] = by_field[:, CONIC : CONIC + 3] * table.new_tensor([-2, -1, -2])
-        # The centre's gradient is the conic times the first moments of the push.
-        (a, b, c), (x, y) = table[:, CONIC : CONIC + 3].double().T, by_field[:, X : X + 2].T
-        moments = torch.stack([c * x - b * y, a * y - b * x], dim=1) / (a * c - b * b)[:, None]
-        sums[:, PUSH_X : PUSH_X + 2] = moments
-        sums.nan_to_num_(0, 0, 0)  # rows that were not drawn hold no shape
-        return result
+        space, launch, by_rgba = self._space, self._device.launch, gradient.reshape(-1, 4)
+        by_rgb = space.array("rgb gradient", (len(by_rgba), 3), np.float32)
+        by_alpha = space.array("alpha gradient", len(by_rgba), np.float32)
+        sums = space.array("splat sums", (len(self._projected), GRADIENT_SUMS), np.float32)
+        launch(gsplat_layout.split_pixels, len(by_rgba), by_rgba, by_rgb, by_alpha)
+        by_column = self._picture.gradients(by_rgb, by_alpha)
+        launch(gsplat_layout.join_gradients, len(sums), self._projected, *by_column, sums)
+        return sums

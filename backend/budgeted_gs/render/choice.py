@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from budgeted_gs.device import has_wgpu_hardware
 from budgeted_gs.errors import BudgetedError
 from budgeted_gs.render.catalogue import RASTERIZERS, RasterizerName, make_rasterizer
+from budgeted_gs.render.gsplat_source import gsplat_folder
 from budgeted_gs.render.rasterizer import Rasterizer
 from budgeted_gs.render.selftest import rasterizer_status
 
@@ -27,13 +28,8 @@ def choose_rasterizer(name: str) -> tuple[Rasterizer, str | None]:
 
 def _candidates(name: str) -> Iterator[RasterizerName]:
     """Each is looked for only once those before it have failed."""
-    if name == "gsplat":
+    if name == "gsplat" or (name == "auto" and gsplat_folder() and rasterizer_status("cupy").usable):
         yield "gsplat"
-    elif name == "auto" and rasterizer_status("cupy").usable:
-        from budgeted_gs.render.gsplat import is_built
-
-        if is_built():
-            yield "gsplat"
     if name in ("auto", "gsplat", "cupy"):
         yield "cupy"
     if name == "wgpu" or (name != "cpu" and has_wgpu_hardware()):

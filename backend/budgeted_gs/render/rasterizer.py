@@ -21,10 +21,14 @@ class Target:
     stop_depth: DeviceArray | None = None
     occlusion: bool = False  # see `budgeted_kernels.blending`
 
+    @property
+    def white(self) -> float:
+        return 255.0 if self.rgba.dtype == np.uint8 else 1.0
+
     def kernel_arguments(self, device: Device) -> tuple[DeviceArray, ...]:
         """The end of the argument list of both `blend_tiles` kernels."""
         stop_depth = device.xp.empty((0, 0), np.float32) if self.stop_depth is None else self.stop_depth
-        return stop_depth, int(self.occlusion), 255.0 if self.rgba.dtype == np.uint8 else 1.0, self.rgba, self.depth
+        return stop_depth, int(self.occlusion), self.white, self.rgba, self.depth
 
     def tile_grid(self, tile: int) -> tuple[int, int]:
         """Columns and rows."""

@@ -17,8 +17,8 @@ from budgeted_gs.progress import Progress, silent
 from budgeted_gs.service.calls import Call, Result
 from budgeted_gs.service.protocol import Channel, Message, ProtocolError
 from budgeted_gs.service.shared_memory import SharedMemory
-from budgeted_gs.service.toolchain import NO_CONSOLE, environment_for
 
+NO_CONSOLE: int = getattr(subprocess, "CREATE_NO_WINDOW", 0)
 POLL_SECONDS = 0.05
 _SECONDS_TO_CANCEL = 2.0
 
@@ -153,7 +153,6 @@ class _Process:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=self._log,
-                env=environment_for(python),
                 pass_fds=shared.inherited,
                 creationflags=NO_CONSOLE | (getattr(subprocess, "BELOW_NORMAL_PRIORITY_CLASS", 0) * low_priority),
             )

@@ -7,15 +7,19 @@ import subprocess
 import sys
 import threading
 from collections import deque
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from budgeted_gs.errors import BudgetedError, CancelledError
-from budgeted_gs.progress import Progress, span
+from budgeted_gs.progress import Progress, silent, span
 from budgeted_gs.service import calls
-from budgeted_gs.service.client import POLL_SECONDS, Worker
-from budgeted_gs.service.toolchain import NO_CONSOLE, cuda_extra, describe_gpus, environment_for, torch_build
+from budgeted_gs.service.client import NO_CONSOLE, POLL_SECONDS, Worker
+from budgeted_gs.service.nvidia import cuda_extra, describe_gpus
+
+GSPLAT = "gsplat==1.5.3"
+_INSTALL = "install", "--only-binary", ":all:"
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,7 @@ class Installation:
 
     def install(self, progress: Progress) -> None:
         """Safe to run again after any failure: the receipt is written last."""
-        reuse = self._usable  # an update keeps a gsplat that took long to build
+        reuse = self._usable  # an update keeps the packages, and so a gsplat that the artist installed
         self._receipt_path.unlink(missing_ok=True)
         if not reuse:
             create = [sys.executable, "-I", "-m", "venv", "--clear", str(self.folder)]
@@ -51,7 +55,8 @@ class Installation:
             extra = "cuda12"  # a bundle holds the one build that every supported driver runs
         self._pip([str(self.wheel)], "Installing packages", progress, 0.15, 0.3)
         left_out = []
-        for name, loss, start in ("colmap", "COLMAP models cannot be read", 0.3), (extra, "The CPU draws", 0.4):
+        without_cupy = "Without CuPy, wgpu or else the CPU draws"
+        for name, loss, start in ("colmap", "COLMAP models cannot be read", 0.3), (extra, without_cupy, 0.4):
             try:
                 if name:
                     self._pip([f"{self.wheel}[{name}]"], f"Installing the {name} extra", progress, start, start + 0.1)
@@ -69,19 +74,36 @@ class Installation:
         )
 
     def install_gsplat(self, progress: Progress) -> None:
-        build = torch_build()
-        pip = [str(self.python), "-I", "-m", "pip", "install", "--no-input"]
-        run([*pip, "uv"], "Installing torch", span(progress, 0.0, 0.05))
-        uv = [str(self.python), "-I", "-m", "uv", "pip", "install", "--python", str(self.python)]
-        run([*uv, "torch", "--torch-backend", build], "Installing torch", span(progress, 0.05, 0.4))
-        run([*pip, f"{self.wheel}[gsplat]", "packaging", "setuptools"], "Installing gsplat", span(progress, 0.4, 0.5))
-        compile_it = [str(self.python), "-I", "-c", "from gsplat.cuda._backend import _C; assert _C, 'no CUDA toolkit'"]
-        run(compile_it, "Building gsplat, which takes minutes", span(progress, 0.5, 1.0))
+        """Only its kernels' sources are used, so it comes with no dependencies, and no other package changes."""
+        if not cuda_extra(describe_gpus()):
+            raise BudgetedError("gsplat needs an NVIDIA GPU, with driver 525 or later")
+        problems = self._rasterizer_problems(span(progress, 0.0, 0.3))
+        if "cupy" in problems:
+            raise BudgetedError(f"gsplat needs a working CuPy. {problems['cupy']}")
+        if "gsplat" not in problems:
+            return
+        fetch = [*_INSTALL, "--no-deps", "--force-reinstall", GSPLAT]  # from the index: no bundle holds it
+        try:
+            run([*self._pip_command, *fetch], "Installing gsplat", span(progress, 0.3, 0.6))
+            if problem := self._rasterizer_problems(span(progress, 0.6, 1.0)).get("gsplat"):
+                raise BudgetedError(f"gsplat does not work here, so it was removed. {problem}")
+        except BaseException:  # a crash or a cancel too, since Auto would take a gsplat that has not proved itself
+            run([*self._pip_command, "uninstall", "--yes", "gsplat"], "Removing gsplat", silent)
+            raise
+
+    def _rasterizer_problems(self, progress: Progress) -> dict[str, str]:
+        """By name. A process of its own sees what has just been installed, and keeps a GPU fault from the others."""
+        with closing(Worker(str(self.python))) as worker:
+            statuses = worker.call(calls.SelfTest(), progress)
+        return {status["name"]: status["detail"] for status in statuses if not status["usable"]}
 
     def _pip(self, arguments: list[str], stage: str, progress: Progress, start: float, stop: float) -> None:
         source = ["--no-index", "--find-links", str(self.bundle)] if self.bundle else []
-        options = ["--no-input", "--disable-pip-version-check", "--only-binary", ":all:", *source]
-        run([str(self.python), "-I", "-m", "pip", "install", *options, *arguments], stage, span(progress, start, stop))
+        run([*self._pip_command, *_INSTALL, *source, *arguments], stage, span(progress, start, stop))
+
+    @property
+    def _pip_command(self) -> list[str]:
+        return [str(self.python), "-I", "-m", "pip", "--no-input", "--disable-pip-version-check"]
 
     @property
     def _receipt_path(self) -> Path:
@@ -112,7 +134,6 @@ def run(command: list[str], stage: str, progress: Progress) -> None:
         stderr=subprocess.STDOUT,
         text=True,
         errors="replace",
-        env=environment_for(command[0]),
         creationflags=NO_CONSOLE,
     ) as process:
 
