@@ -48,7 +48,7 @@ class Placements:
         to_camera = camera.world_to_camera[:3] @ self._transforms
         axes, shift, back = to_camera[..., :3], to_camera[..., 3:], self._inverses @ camera.camera_to_world[:3, :3]
         eye = (back @ -shift).astype(np.float32)
-        return np.hstack([eye[..., 0], axes.reshape(-1, 9), (axes @ eye + shift)[..., 0], back[..., 2]])
+        return np.concatenate([eye[..., 0], axes.reshape(-1, 9), (axes @ eye + shift)[..., 0], back[..., 2]], axis=1)
 
 
 @dataclass(frozen=True, eq=False)
