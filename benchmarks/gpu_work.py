@@ -119,8 +119,8 @@ def host_work(folder: Path) -> None:
         camera, renderer = city.camera_path(1, *SIZE)[0], Renderer(GpuRasterizer(EmulatedGpu()))
         for c in (0, 1):
             earlier = FrameRequest(camera.moved((0, 0, 0.2)), [Instance(tree)], c)
-            while not renderer.preview(earlier).settled:
-                pass
+            for _ in range(8):  # the first few read from disk, grow their buffers and make the tape
+                renderer.preview(earlier)
             with STREAM.counting() as work:
                 renderer.preview(FrameRequest(camera, [Instance(tree)], c))
             waits, allocated = (work.stalls, work.overlapped_waits), (len(work.allocations), sum(work.allocations))

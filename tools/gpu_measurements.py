@@ -26,6 +26,7 @@ from budgeted_gs.export import ExportOptions, export_tiers
 from budgeted_gs.formats import open_capture
 from budgeted_gs.formats.cameras import read_cameras
 from budgeted_gs.metrics import psnr
+from budgeted_gs.render.drawer import Drawer
 from budgeted_gs.render.gpu import GpuRasterizer
 from budgeted_gs.render.gsplat import GsplatPicture, GsplatRasterizer
 from budgeted_gs.render.rasterizer import Target
@@ -157,7 +158,7 @@ class Check:
             agreement = psnr(renderer.render(at_c[0]).rgba, cpu.render(at_c[0]).rgba)
             self.report(f"{label}, c = {c}, against the CPU", f"{agreement:.1f} dB", f"{least} dB", agreement >= least)
             self._time_frames(f"{label}, c = {c}", renderer, at_c, theirs.get("ms"), target if ours else "")
-        if ours:
+        if ours and self.device.api == "cupy":
             self._selection(label, [replace(request, c=1, filter="area") for request in requests])
 
     def _time_frames(
@@ -172,9 +173,10 @@ class Check:
             ratio = f", {gsplat_ms / ms:.1f}x gsplat" if gsplat_ms else ""
             self.report(f"{label}, {how}", f"{ms:.2f} ms{ratio}", target)
 
-        with self._replacing(download_into=lambda array, out: None):
-            report("frame left on the device", pageable, target)
-        report("colour and depth read into pinned memory", (rgba, depth))
+        if self.device.api == "cupy":  # wgpu always reads its picture back, and has no pinned memory
+            with self._replacing(download_into=lambda array, out: None):
+                report("frame left on the device", pageable, target)
+            report("colour and depth read into pinned memory", (rgba, depth))
         report("colour and depth read into ordinary memory", pageable)
         self.report(f"{label}, ms in kernels", self._kernel_times(partial(renderer.preview, requests[0], out=pageable)))
 
@@ -260,7 +262,8 @@ class Check:
 
         ours = timed(self.device.launch, lambda kernel, *_: kernel.__name__)
         gsplats = timed(GsplatPicture._run, lambda _, direction, *arrays: f"gsplat_{direction}")
-        with self._replacing(launch=ours), patch.object(GsplatPicture, "_run", gsplats):
+        unplayed = patch.object(Drawer, "_replayed", return_value=None)
+        with self._replacing(launch=ours), patch.object(GsplatPicture, "_run", gsplats), unplayed:
             work()
         return ", ".join(f"{kernel} {ms:.2f}" for kernel, ms in times.items())
 

@@ -3,6 +3,7 @@
 import importlib
 import inspect
 import pkgutil
+import weakref
 from dataclasses import replace
 from functools import cache
 from itertools import product
@@ -100,10 +101,26 @@ def test_unpacked_cuts_are_the_cpus(renderer, gpu_renderer, cloud_tree):
         np.testing.assert_allclose(a, b, atol=1e-6)
 
 
-def test_a_frame_drawn_in_parts_is_the_whole_frame(gpu, gpu_renderer, cloud_tree):
+def buffer_totals(wgpu, monkeypatch):
+    """The bytes that are alive in new buffers, each time that one is made."""
+    sizes, totals, create = weakref.WeakKeyDictionary(), [], wgpu._device.create_buffer
+
+    def counted(**options):
+        sizes[buffer := create(**options)] = options["size"]
+        totals.append(sum(sizes.values()))
+        return buffer
+
+    wgpu.trim()
+    monkeypatch.setattr(wgpu._device, "create_buffer", counted)
+    return totals
+
+
+def test_a_frame_drawn_in_parts_is_the_whole_frame(gpu, gpu_renderer, cloud_tree, monkeypatch):
     request, parts = FrameRequest(CAMERA.resized(480, 320), [Instance(cloud_tree) for _ in range(28)], c=0), []
+    totals = buffer_totals(gpu, monkeypatch) if gpu.api == "wgpu" else None
     frame = Renderer(GpuRasterizer(gpu), 45_000_000).render(request, progress=lambda stage, done: parts.append(done))
-    assert len(parts) > 1
+    assert totals is None or 10_000_000 < max(totals) < 45_000_000
+    assert len(set(parts)) > 1
     assert np.array_equal(frame.rgba, gpu_renderer.render(request).rgba)
 
 

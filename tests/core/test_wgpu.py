@@ -28,7 +28,7 @@ def test_a_pool_may_be_larger_than_one_binding(wgpu, renderer, cloud_tree, optio
 
 def test_a_steady_frame_makes_no_bind_group(wgpu, cloud_tree, monkeypatch):
     steady, request = Renderer(GpuRasterizer(wgpu)), FrameRequest(CAMERA, [Instance(cloud_tree)], 0, 1500)
-    for _ in range(8):
+    for _ in range(10):
         expected = steady.preview(request)
     monkeypatch.setattr(wgpu._queue._device, "create_bind_group", None)
     assert np.array_equal(steady.preview(request).rgba, expected.rgba)

@@ -16,7 +16,7 @@ from budgeted_gs.render.planning import Plan, Planner
 from budgeted_gs.scene import FrameRequest
 from budgeted_gs.schedule.view import POSE_COLUMNS
 
-_DEPTH_SLACK = 1.04  # by which a ranking's depth may be out of date
+_LEAST_DRIFT, _MOST_DRIFT = 0.87, 1.03  # of the depth to rank to: too deep wastes time, and too shallow the frame
 
 
 class SteadyFrame:
@@ -50,7 +50,7 @@ class SteadyFrame:
         """Whether the last frame came near the limits of the tape's buffers, or left much of them unused."""
         drift = self._planner.depth / self._depth
         suits = all(choice.guess and choice.guess.suit(choice.read().sizes) for choice in self._choices.values())
-        return not (suits and 1 / _DEPTH_SLACK < drift < _DEPTH_SLACK)
+        return not (suits and _LEAST_DRIFT < drift < _MOST_DRIFT)
 
     @cached_property
     def _player(self) -> Player:
