@@ -1,0 +1,1 @@
+"""A coloured mesh of what captures look solid at, fused from their rendered depth."""

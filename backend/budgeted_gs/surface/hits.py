@@ -1,0 +1,86 @@
+"""A tile's depth, rendered from six sides and in every layer: the points at which it turns opaque."""
+
+import numpy as np
+
+from budgeted_gs.body import within
+from budgeted_gs.camera import Camera
+from budgeted_gs.device import cpu_device
+from budgeted_gs.render.renderer import Renderer
+from budgeted_gs.scene import FrameRequest, Instance
+from budgeted_gs.splats import Splats
+from budgeted_gs.surface.tiles import CELLS, Tile, extent_of
+from budgeted_kernels import cpu_surfaces
+from budgeted_kernels.cpu_surfaces import COLOUR, DIRECTION, DIRECTIONS, HIT_FIELDS, POINT, RAY, WEIGHT
+from budgeted_kernels.harmonics import SH_DC
+
+MARGIN = 4  # cells around a tile, in which rays gather what lies before it
+SIDE = CELLS + 2 * MARGIN + 1  # points of the grid
+_PIXELS_PER_CELL = 2.0  # of the view whose cut is drawn
+_MOST_SPLATS = 40_000
+_OUTSIDE_FACTOR = 1e4
+_MOST_LAYERS = 8  # on average
+_LEAST_COMPANY = 3  # hits on neighbouring rays, with its own
+
+
+class Hits:
+    """Coordinates are in cells from `origin`."""
+
+    def __init__(self, renderer: Renderer, instance: Instance, tile: Tile) -> None:
+        self.origin = np.array(tile.low) - MARGIN * tile.cell
+        rows = _cast(_splats_for(renderer, instance, tile), self.origin, tile.cell)
+        rows = rows[within(rows[:, POINT : POINT + 3], (extent_of(instance.tree) - self.origin) / tile.cell)]
+        # A ray that grazes a surface, or meets a floater, has few neighbours at its depth.
+        company = _company(rows)
+        rows[:, WEIGHT] = company**3
+        rows = rows[company >= _LEAST_COMPANY]
+        cells = np.ravel_multi_index(tuple(rows[:, POINT : POINT + 3].astype(int).T), (SIDE,) * 3, mode="clip")
+        self._rows = rows[cells.argsort(kind="stable")]
+        self._starts = np.bincount(cells + 1, minlength=SIDE**3 + 1).cumsum().astype(np.int32)
+
+    @property
+    def on_rays(self) -> np.ndarray:
+        """(n, 3), with two whole coordinates each."""
+        return self._rows[:, RAY : RAY + 3]
+
+    def nearest(self, vertices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The point and colour of the surface that each vertex faces. One that faces none stays, and is black."""
+        vertices, means = np.ascontiguousarray(vertices, np.float32), np.zeros((len(vertices), RAY), np.float32)
+        cpu_device().launch(cpu_surfaces.settle, len(vertices), vertices, self._rows, self._starts, SIDE, means)
+        points = means[:, POINT : POINT + 3]
+        return np.where(np.isnan(points), vertices, points), np.nan_to_num(means[:, COLOUR : COLOUR + 3])
+
+
+def _splats_for(renderer: Renderer, instance: Instance, tile: Tile) -> Splats:
+    """An `outside_factor` keeps the detail of what is hidden, and large splats that reach in from outside."""
+    pose, pixels = np.eye(4), round(_PIXELS_PER_CELL * SIDE)
+    pose[:3, 3] = np.array(tile.low) / tile.cell - MARGIN
+    camera = Camera(pixels, pixels, _PIXELS_PER_CELL, _PIXELS_PER_CELL, 0, 0, pose, "orthographic", near=0, far=SIDE)
+    in_cells = Instance(instance.tree, np.diag([*[1 / tile.cell] * 3, 1]), instance.crops)
+    request = FrameRequest(camera, [in_cells], max_splats=_MOST_SPLATS)
+    return renderer.cut(request, outside_factor=_OUTSIDE_FACTOR)[0]
+
+
+def _cast(splats: Splats, origin: np.ndarray, cell: float) -> np.ndarray:
+    centres, scales = ((splats.positions - origin) / cell).astype(np.float32), splats.scales / np.float32(cell)
+    is_near = np.abs(centres - SIDE / 2).max(axis=1) < SIDE / 2 + 3 * scales.max(axis=1)
+    splats, centres, scales = splats[is_near], centres[is_near], scales[is_near]
+    device, covariances = cpu_device(), np.empty((len(splats), 3, 3), np.float32)
+    device.launch(cpu_surfaces.find_covariances, len(splats), scales, splats.wxyz, covariances)
+    colours = np.maximum(SH_DC * splats.sh[:, 0] + 0.5, 0)
+    orders = np.ascontiguousarray(centres.T.argsort(kind="stable"), np.int32)
+    rays = np.full((DIRECTIONS, SIDE, SIDE, cpu_surfaces.RAY_FIELDS), -np.inf, np.float32)
+    hits = np.empty((DIRECTIONS, _MOST_LAYERS * SIDE**2, HIT_FIELDS), np.float32)
+    counts = np.zeros(DIRECTIONS, np.int32)
+    arguments = centres, covariances, splats.opacities, colours, orders, rays, hits, counts
+    device.launch(cpu_surfaces.cast_rays, DIRECTIONS, *arguments, grain=1)
+    return np.concatenate([rows[:count] for rows, count in zip(hits, counts, strict=True)])
+
+
+def _company(rows: np.ndarray) -> np.ndarray:
+    """For each hit, the count of those from its direction within a cell of it."""
+    places = rows[:, DIRECTION].astype(int), *np.rint(rows[:, RAY : RAY + 3]).astype(int).T
+    counts = np.zeros((DIRECTIONS, SIDE, SIDE, SIDE), np.uint8)
+    counts[places] = 1
+    for axis in 1, 2, 3:
+        counts = counts + np.roll(counts, 1, axis) + np.roll(counts, -1, axis)
+    return counts[places].astype(np.float32)

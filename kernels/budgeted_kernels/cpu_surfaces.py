@@ -1,0 +1,139 @@
+"""Where rays along the axes of a grid meet splats. Lengths are in cells, and rays pass through whole coordinates."""
+
+from budgeted_kernels.language import Array, Int, Real, Work, each, exp2, f32, i32, log2, sqrt
+from budgeted_kernels.projection import TWO_LN_2, rotate
+
+# Direction `d` runs along axis `d // 2`, backward if `d` is odd.
+DIRECTIONS = 6
+
+# A row of `hits`.
+POINT = 0  # 3
+COLOUR = 3  # 3
+RAY = 6  # 3: the point on the ray itself
+DIRECTION = 9
+WEIGHT = 10
+HIT_FIELDS = 11
+
+# A row of `rays`.
+COVER = 0  # 1 less transmittance, since the ray last left a surface
+TINT = 1  # 3, premultiplied by that
+LAST_DEPTH = 4  # of the last splat that mattered
+RAY_FIELDS = 5
+
+BLUR = 0.1  # cells², so that no splat falls between the rays
+LEAST_ALPHA = 0.01
+DENSE_ALPHA = 0.1
+GAP = 2.0  # cells with nothing dense, after which a ray starts afresh and can meet another surface
+REACH = 2.5  # cells within which a vertex looks for hits
+SOFTNESS = 0.3  # cells²: a hit counts half as much if its squared distance is this much greater
+FROM_BEHIND = 0.001  # the weight of a hit whose ray came from the far side
+
+
+def _covariance(scales: Array, wxyz: Array, i: Int, first: Int, second: Int) -> Real:
+    w, x, y, z = -wxyz[i, 0], wxyz[i, 1], wxyz[i, 2], wxyz[i, 3]
+    a = rotate(w, x, y, z, f32(first == 0), f32(first == 1), f32(first == 2))
+    b = rotate(w, x, y, z, f32(second == 0), f32(second == 1), f32(second == 2))
+    sx, sy, sz = scales[i, 0], scales[i, 1], scales[i, 2]
+    return a[0] * b[0] * sx * sx + a[1] * b[1] * sy * sy + a[2] * b[2] * sz * sz
+
+
+def find_covariances(work: Work, scales: Array, wxyz: Array, covariances: Array) -> None:
+    for i in each(work):
+        for first in range(3):
+            for second in range(3):
+                covariances[i, first, second] = _covariance(scales, wxyz, i, first, second)
+
+
+def _blend(rays: Array, d: Int, p: Int, q: Int, depth: Real, alpha: Real, colours: Array, i: Int) -> bool:
+    """Whether this splat takes the ray's transmittance through one half."""
+    if depth > rays[d, p, q, LAST_DEPTH] + GAP:
+        for field in range(LAST_DEPTH):
+            rays[d, p, q, field] = 0.0
+        rays[d, p, q, LAST_DEPTH] = depth
+    if alpha > DENSE_ALPHA or rays[d, p, q, COVER] < 0.5:
+        rays[d, p, q, LAST_DEPTH] = max(depth, rays[d, p, q, LAST_DEPTH])
+    cover = rays[d, p, q, COVER]
+    if cover >= 0.5:
+        return False
+    share = alpha * (1.0 - cover)
+    rays[d, p, q, COVER] = cover + share
+    for channel in range(3):
+        rays[d, p, q, TINT + channel] += share * colours[i, channel]
+    return cover + share >= 0.5
+
+
+def cast_rays(
+    work: Work,
+    centres: Array,
+    covariances: Array,
+    opacities: Array,
+    colours: Array,
+    orders: Array,
+    rays: Array,
+    hits: Array,
+    counts: Array,
+) -> None:
+    """Blends the splats in each direction, as a frame does, but goes on past a surface to those behind it.
+
+    A hit is the likeliest point of its splat, given the ray. That lies in a flat splat's plane at any angle.
+    """
+    side, count = rays.shape[1], len(centres)
+    for d in each(work):
+        w = d // 2
+        u, v, sign = (w + 1) % 3, (w + 2) % 3, f32(1 - 2 * (d % 2))
+        for place in range(count):
+            i = orders[w, place if d % 2 == 0 else count - 1 - place]
+            uu, uv, vv = covariances[i, u, u], covariances[i, u, v], covariances[i, v, v]
+            sharp = max(uu * vv - uv * uv, 0.0)
+            blurred = sharp + BLUR * (uu + vv + BLUR)
+            opacity = opacities[i] * sqrt(sharp / blurred)
+            if opacity > LEAST_ALPHA:
+                level = TWO_LN_2 * log2(opacity / LEAST_ALPHA)
+                reach_u, reach_v = sqrt(level * (uu + BLUR)), sqrt(level * (vv + BLUR))
+                cu, cv = centres[i, u], centres[i, v]
+                for p in range(i32(max(cu - reach_u + 1.0, 0.0)), i32(min(cu + reach_u + 1.0, f32(side)))):
+                    for q in range(i32(max(cv - reach_v + 1.0, 0.0)), i32(min(cv + reach_v + 1.0, f32(side)))):
+                        du, dv = f32(p) - cu, f32(q) - cv
+                        a, b = ((vv + BLUR) * du - uv * dv) / blurred, ((uu + BLUR) * dv - uv * du) / blurred
+                        along = centres[i, w] + covariances[i, w, u] * a + covariances[i, w, v] * b
+                        if a * du + b * dv < level and along >= 0.0 and along < f32(side - 1):
+                            alpha = min(opacity * exp2(-(a * du + b * dv) / TWO_LN_2), 0.999)
+                            row = counts[d]
+                            if _blend(rays, d, p, q, sign * along, alpha, colours, i) and row < hits.shape[1]:
+                                counts[d] = row + 1
+                                hits[d, row, RAY + u], hits[d, row, RAY + v] = f32(p), f32(q)
+                                hits[d, row, POINT + u] = f32(p) - BLUR * a
+                                hits[d, row, POINT + v] = f32(q) - BLUR * b
+                                hits[d, row, POINT + w] = hits[d, row, RAY + w] = along
+                                hits[d, row, DIRECTION] = f32(d)
+                                for channel in range(3):
+                                    tint = rays[d, p, q, TINT + channel]
+                                    hits[d, row, COLOUR + channel] = tint / rays[d, p, q, COVER]
+
+
+def _cells_near(x: Real, side: Int) -> tuple[Int, Int]:
+    return i32(min(max(x - REACH + 0.5, 0.0), f32(side))), i32(max(min(x + REACH + 0.5, f32(side)), 0.0))
+
+
+def settle(work: Work, vertices: Array, hits: Array, starts: Array, side: Int, means: Array) -> None:
+    """The mean point and colour of the nearest hits that were seen from each vertex's side, or NaN if none is near.
+
+    `hits` are in the order of their cells, and `starts` is the first row of each cell.
+    """
+    for i in each(work):
+        x, y, z = vertices[i, 0], vertices[i, 1], vertices[i, 2]
+        (x0, x1), (y0, y1), (z0, z1) = _cells_near(x, side), _cells_near(y, side), _cells_near(z, side)
+        total = 0.0
+        for p in range(x0, x1):
+            for q in range(y0, y1):
+                for row in range(starts[(p * side + q) * side + z0], starts[(p * side + q) * side + z1]):
+                    offset = hits[row, POINT] - x, hits[row, POINT + 1] - y, hits[row, POINT + 2] - z
+                    d = i32(hits[row, DIRECTION])
+                    ahead = offset[d // 2] * f32(1 - 2 * (d % 2))
+                    square = offset[0] * offset[0] + offset[1] * offset[1] + offset[2] * offset[2]
+                    weight = hits[row, WEIGHT] * exp2(-square / SOFTNESS) * min(max(2.0 * ahead, FROM_BEHIND), 1.0)
+                    total += weight
+                    for field in range(RAY):
+                        means[i, field] += weight * hits[row, field]
+        for field in range(RAY):
+            means[i, field] /= total
