@@ -74,7 +74,7 @@ def measure_export(capture: Path, preset: str, folder: Path) -> dict[str, Any]:
 def measure(capture: Path, cameras: Path, folder: Path) -> dict[str, Any]:
     program, environment = set_up(capture, folder)
     os.environ["BUDGETED_GS_CACHE"], environment["CAMERAS"] = environment["BUDGETED_GS_CACHE"], str(cameras)
-    failures, log = run_in_window(program, environment, folder, _STEPS, ["viewport"], _WINDOW, timeout=3600)
+    failures, log = run_in_window(program, environment, folder, {"viewport": _STEPS}, _WINDOW, timeout=3600)
     if failures.get("viewport", log):
         sys.exit(failures.get("viewport", log))
     figures = json.loads((folder / "figures.json").read_text())

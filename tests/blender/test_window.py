@@ -1,4 +1,4 @@
-"""Runs `window/scenarios.py` in one real Blender window. BUDGETED_GS_SCREENSHOTS names a folder for what it showed."""
+"""Runs `window/scenarios/` in one real Blender window. BUDGETED_GS_SCREENSHOTS names a folder for what it showed."""
 
 import os
 import re
@@ -8,15 +8,21 @@ import pytest
 
 from blender.window.launch import run_in_window
 
-SOURCE = Path(__file__).with_name("window") / "scenarios.py"
-SCENARIOS = re.findall(r"^def ([a-z]\w+)\(screen\)", SOURCE.read_text(), re.MULTILINE)
+# Each public function in these files is a test; see `window/driver.py`. Rendering ends with the one that must be last.
+TOPICS = "workflow", "viewport", "pointing", "interruptions", "rendering"
+SOURCES = [Path(__file__).with_name("window") / "scenarios" / f"{topic}.py" for topic in TOPICS]
+SCENARIOS = {
+    name: source
+    for source in SOURCES
+    for name in re.findall(r"^def ([a-z]\w+)\(screen\)", source.read_text(), re.MULTILINE)
+}
 
 
 @pytest.fixture(scope="module")
 def outcome(blender, request, tmp_path_factory):
     chosen = [item.callspec.params["name"] for item in request.session.items if item.originalname == "test_scenario"]
     folder = Path(os.environ.get("BUDGETED_GS_SCREENSHOTS") or tmp_path_factory.mktemp("window")).resolve()
-    return run_in_window(*blender, folder, SOURCE, chosen)
+    return run_in_window(*blender, folder, {name: SCENARIOS[name] for name in chosen})
 
 
 @pytest.mark.parametrize("name", SCENARIOS)

@@ -9,6 +9,7 @@ import runpy
 import sys
 import time
 import traceback
+from functools import cache
 from pathlib import Path
 
 import bpy
@@ -18,13 +19,13 @@ sys.path.insert(0, str(Path(__file__).parents[2]))
 from blender.window.screen import Screen
 
 
-def run(folder, script, names):
-    scenarios, results = runpy.run_path(script), {}
-    for name in names:
+def run(folder, scenarios):
+    load, results = cache(runpy.run_path), {}
+    for name, script in scenarios.items():
         started, screen = time.monotonic(), Screen(folder)
         try:
             yield from screen.start_afresh()
-            yield from scenarios[name](screen)
+            yield from load(script)[name](screen)
             results[name] = None
         except Exception:
             results[name] = traceback.format_exc()
@@ -43,7 +44,7 @@ def step():
         os._exit(1)
 
 
-folder, script, *names = sys.argv[sys.argv.index("--") + 1 :]
-steps = run(Path(folder), script, names)
+folder, scenarios = sys.argv[sys.argv.index("--") + 1 :]
+steps = run(Path(folder), json.loads(scenarios))
 bpy.context.preferences.view.use_save_prompt = False
 bpy.app.timers.register(step, first_interval=0.2, persistent=True)

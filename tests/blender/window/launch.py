@@ -24,8 +24,11 @@ def install(program, archive, profile):
     return environment
 
 
-def run_in_window(program, environment, folder, scenarios, names, size=(1100, 760), timeout=1200):
-    """Returns each scenario's traceback or None, and all that Blender printed. Screenshots are left in `folder`."""
+def run_in_window(program, environment, folder, scenarios, size=(1100, 760), timeout=1200):
+    """Returns each scenario's traceback or None, and all that Blender printed. Screenshots are left in `folder`.
+
+    `scenarios` gives the file of each scenario by its name, in the order to run them.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "results.json").write_text("{}")
     reading, writing = os.pipe()
@@ -35,14 +38,8 @@ def run_in_window(program, environment, folder, scenarios, names, size=(1100, 76
         try:
             with os.fdopen(reading) as pipe, (folder / "blender.log").open("w") as log:
                 window = ["-noaudio", "--enable-event-simulate", "-p", "0", "0", *map(str, size)]
-                script = [
-                    "--python",
-                    str(Path(__file__).with_name("driver.py")),
-                    "--",
-                    str(folder),
-                    str(scenarios),
-                    *names,
-                ]
+                driver = Path(__file__).with_name("driver.py")
+                script = ["--python", str(driver), "--", str(folder), json.dumps(scenarios, default=str)]
                 environment = {**environment, "DISPLAY": f":{pipe.readline().strip()}"}
                 done = subprocess.run(
                     [program, *window, *script], env=environment, stdout=log, stderr=log, timeout=timeout
