@@ -25,7 +25,8 @@ from budgeted_kernels.gpu_blending import touched_warps
 from budgeted_kernels.gpu_teams import WARPS
 from budgeted_kernels.gpu_tiles import TILE, TILE_SHIFT, patch_of
 from budgeted_kernels.language import count_ones, each
-from budgeted_kernels.projection import RADIUS_X, X
+from budgeted_kernels.projection import Projected
+from budgeted_kernels.records import Table
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.device_arrays import unwrap
@@ -43,18 +44,18 @@ class QuickGpu(EmulatedGpu):
         cpu_device().launch(kernel, count, *unwrap(arguments), **options)
 
 
-def count_work(work, projected, area, counts):
+def count_work(work, projected: Table[Projected], area, counts):
     """For each splat: its tiles, those of twice the width, the warps that evaluate it if no ray ends, and whether
     listing its tiles reads it again."""
     for s in each(work):
-        counts[s, 3] = patch_of(projected, s, area) < 0
+        counts[s, 3] = patch_of(projected[s], area) < 0
         for wider in range(2):
-            first_row, end_row = tile_rows(projected, s, area, TILE_SHIFT + wider)
+            first_row, end_row = tile_rows(projected[s], area, TILE_SHIFT + wider)
             for tile_row in range(first_row, end_row):
-                first, end = tile_columns(projected, s, area, TILE_SHIFT + wider, tile_row)
+                first, end = tile_columns(projected[s], area, TILE_SHIFT + wider, tile_row)
                 counts[s, wider] += end - first
                 for column in range(first, first if wider else end):
-                    counts[s, 2] += count_ones(touched_warps(projected, s, area, tile_row, column))
+                    counts[s, 2] += count_ones(touched_warps(projected[s], area, tile_row, column))
 
 
 class Counter(CpuRasterizer):
@@ -66,7 +67,10 @@ class Counter(CpuRasterizer):
         counts = np.zeros((len(projected), 4), np.int32)
         self.device.launch(count_work, len(projected), projected, np.array(target.area, np.int32), counts)
         # gsplat takes every tile of the ellipse's bounding box, with radii rounded up to whole pixels.
-        centres, radii = projected[:, X : X + 2], np.ceil(projected[:, RADIUS_X : RADIUS_X + 2])
+        centres, radii = (
+            projected[:, [Projected.x, Projected.y]],
+            np.ceil(projected[:, [Projected.radius_x, Projected.radius_y]]),
+        )
         first, end = (
             np.clip(edge, 0, target.tile_grid(TILE))
             for edge in (np.floor((centres - radii) / TILE), np.ceil((centres + radii) / TILE))

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from budgeted_kernels import culling
+from budgeted_kernels.culling import CropRow
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,5 +19,8 @@ class Crop:
 
 
 def crop_rows(crops: Sequence[Crop]) -> np.ndarray:
-    rows = [[*np.ravel(crop.capture_to_shape[:3]), crop.shape == "sphere", crop.keep_inside] for crop in crops]
-    return np.array(rows, np.float32).reshape(-1, culling.CROP_FIELDS)
+    rows = np.empty((len(crops), CropRow.WIDTH), np.float32)
+    for row, crop in zip(rows, crops, strict=True):
+        row[CropRow.matrix] = np.ravel(crop.capture_to_shape[:3])
+        row[CropRow.is_sphere], row[CropRow.keeps] = crop.shape == "sphere", crop.keep_inside
+    return rows

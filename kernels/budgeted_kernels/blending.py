@@ -1,10 +1,8 @@
 """Front-to-back blending of projected splats: the maths that the CPU's and the GPU's tile loops share."""
 
+from budgeted_kernels.datatypes import Array, Channel, Int, Real, Vector, Writable2, Writable3
 from budgeted_kernels.language import (
     INFINITY,
-    Array,
-    Int,
-    Real,
     as_element,
     clamp,
     f32,
@@ -18,7 +16,7 @@ from budgeted_kernels.language import (
     times_exp2,
     where,
 )
-from budgeted_kernels.projection import ALPHA_MIN, CONIC, DEPTH, RADIUS_X, RADIUS_Y, X, Y
+from budgeted_kernels.projection import ALPHA_MIN, Projected
 
 ALPHA_MAX = 0.999
 # A splat that ends a ray is left out. At ALPHA_MAX that drops up to a tenth of a pixel, which would speckle the flat
@@ -27,27 +25,30 @@ MERGED_ALPHA_MAX = 0.99
 TRANSMITTANCE_MIN = 1e-4
 EXPONENT = -0.7213475204444817  # exp(-q / 2) = exp2(EXPONENT * q)
 
-# An occlusion pass divides a ray into four layers at these transmittances, and sums each layer's mean depth in place
-# of the colour and the median. Unlike a crossing, a mean moves smoothly with the camera.
+# An occlusion pass divides a ray into four layers at these transmittances, and finds the mean depth of each. Unlike the
+# depth of a crossing, a mean moves smoothly with the camera.
 LAYER_1 = 0.65
 LAYER_2 = 0.33
 LAYER_3 = 0.12
 LAYERS_END = 0.03
 MEDIAN = 0.5
 
-Pixel = tuple[Real, Real, Real, Real, Real]  # transmittance (negated once the ray has ended), r, g, b, depth
+Area = Array[Int] | tuple[Int, Int, Int, Int]  # the x, y, width and height of the part of the frame being drawn
+# A ray's transmittance, negated once it has ended, and what it has gathered: see `add_colour` and `add_to_layers`.
+Pixel = tuple[Real, Real, Real, Real, Real]
 
 
-def falloff_terms(projected: Array, s: Int) -> tuple[Real, Real, Real]:
-    return EXPONENT * projected[s, CONIC], 2.0 * EXPONENT * projected[s, CONIC + 1], EXPONENT * projected[s, CONIC + 2]
+def falloff_terms(splat: Projected) -> Vector:
+    xx, xy, yy = splat.conic
+    return EXPONENT * xx, 2.0 * EXPONENT * xy, EXPONENT * yy
 
 
-def falloff(terms: tuple[Real, Real, Real], dx: Real, dy: Real) -> Real:
+def falloff(terms: Vector, dx: Real, dy: Real) -> Real:
     """The base-2 logarithm of the Gaussian at an offset from its centre."""
     return (terms[0] * dx + terms[1] * dy) * dx + terms[2] * dy * dy
 
 
-def splat_alpha(terms: tuple[Real, Real, Real], opacity: Real, dx: Real, dy: Real) -> Real:
+def splat_alpha(terms: Vector, opacity: Real, dx: Real, dy: Real) -> Real:
     alpha = minimum(times_exp2(falloff(terms, dx, dy), opacity), where(opacity > 1.0, MERGED_ALPHA_MAX, ALPHA_MAX))
     return where(alpha >= ALPHA_MIN, alpha, 0.0)
 
@@ -66,41 +67,61 @@ def layer_share(transmittance: Real, layer: Int) -> Real:
     return clamp((start - transmittance) * (1.0 / (start - end)), 0.0, 1.0)
 
 
-def composite(pixel: Pixel, alpha: Real, rgb: tuple[Real, Real, Real], depth: Real, occlusion: Int) -> Pixel:
+def add_colour(pixel: Pixel, alpha: Real, rgb: Vector, depth: Real) -> Pixel:
     """The median follows the splats for as long as the ray is above one half, so it ends at the one that crosses."""
     before, r, g, b, median = pixel
     weight, after = attenuate(before, alpha)
-    if occlusion != 0:
-        r += depth * (layer_share(after, 0) - layer_share(before, 0))
-        g += depth * (layer_share(after, 1) - layer_share(before, 1))
-        b += depth * (layer_share(after, 2) - layer_share(before, 2))
-        return after, r, g, b, median + depth * (layer_share(after, 3) - layer_share(before, 3))
     r, g, b = r + weight * rgb[0], g + weight * rgb[1], b + weight * rgb[2]
     return after, r, g, b, where(before > MEDIAN, depth, median)
 
 
+def add_to_layers(pixel: Pixel, alpha: Real, depth: Real) -> Pixel:
+    """Each layer sums the depths of the splats, times the share of the layer that each takes up."""
+    before, first, second, third, fourth = pixel
+    after = attenuate(before, alpha)[1]
+    return (
+        after,
+        first + depth * (layer_share(after, 0) - layer_share(before, 0)),
+        second + depth * (layer_share(after, 1) - layer_share(before, 1)),
+        third + depth * (layer_share(after, 2) - layer_share(before, 2)),
+        fourth + depth * (layer_share(after, 3) - layer_share(before, 3)),
+    )
+
+
+def composite(pixel: Pixel, alpha: Real, rgb: Vector, depth: Real, occlusion: Int) -> Pixel:
+    if occlusion != 0:
+        return add_to_layers(pixel, alpha, depth)
+    return add_colour(pixel, alpha, rgb, depth)
+
+
 def finished(pixel: Pixel, occlusion: Int, white: Real) -> Pixel:
-    """With alpha in place of transmittance. `white` is 1 for a float image and 255 for bytes."""
+    """Four channels and one more value: RGBA and the median depth, or the four layers' sums and alpha.
+
+    `white` is 1 for a float image and 255 for bytes.
+    """
+    alpha = 1.0 - magnitude(pixel[0])
+    if occlusion != 0:
+        return pixel[1], pixel[2], pixel[3], pixel[4], alpha
     left, r, g, b, median = pixel
-    alpha = 1.0 - magnitude(left)
     if white > 1.0:
         r, g, b, alpha = to_byte(r), to_byte(g), to_byte(b), to_byte(alpha)
-    return alpha, r, g, b, where((left > MEDIAN) & (occlusion == 0), INFINITY, median)
+    return r, g, b, alpha, where(left > MEDIAN, INFINITY, median)
 
 
-def write_pixel(pixel: Pixel, rgba: Array, depth: Array, row: Int, column: Int) -> None:
-    rgba[row, column, 0], rgba[row, column, 1] = as_element(rgba, pixel[1]), as_element(rgba, pixel[2])
-    rgba[row, column, 2], rgba[row, column, 3] = as_element(rgba, pixel[3]), as_element(rgba, pixel[0])
-    depth[row, column] = pixel[4]
+def write_pixel(pixel: Pixel, channels: Writable3[Channel], plane: Writable2[Real], row: Int, column: Int) -> None:
+    """Stores what `finished` gave."""
+    channels[row, column, 0], channels[row, column, 1] = as_element(channels, pixel[0]), as_element(channels, pixel[1])
+    channels[row, column, 2], channels[row, column, 3] = as_element(channels, pixel[2]), as_element(channels, pixel[3])
+    plane[row, column] = pixel[4]
 
 
 def to_byte(x: Real) -> Real:
     return floor(clamp(x, 0.0, 1.0) * 255.0 + 0.5)
 
 
-def depth_key(projected: Array, s: Int) -> Int:
+def depth_key(splat: Projected) -> Int:
     """An int32 that sorts as the depth does. Orthographic depths may be negative."""
-    bits = float_bits(projected[s, DEPTH])
+    bits = float_bits(splat.depth)
     return i32(bits ^ ((bits >> 31) & 0x7FFFFFFF))
 
 
@@ -112,18 +133,18 @@ def cell_range(low: Real, high: Real, origin: Int, pixels: Int, shift: Int) -> t
     return i32(first >> shift), i32(where(last >= first, (last >> shift) + 1, first >> shift))
 
 
-def tile_rows(projected: Array, s: Int, area: Array, shift: Int) -> tuple[Int, Int]:
-    """`area` is the x, y, width and height of the part of the frame being drawn."""
+def tile_rows(splat: Projected, area: Area, shift: Int) -> tuple[Int, Int]:
     first, end = i32(0), i32(0)
-    if projected[s, RADIUS_X] > 0.0:
-        y, radius = projected[s, Y], projected[s, RADIUS_Y]
+    if splat.radius_x > 0.0:
+        y, radius = splat.y, splat.radius_y
         first, end = cell_range(y - radius, y + radius, area[1], area[3], shift)
     return first, end
 
 
-def slant_of(projected: Array, s: Int) -> tuple[Real, Real]:
+def slant_of(splat: Projected) -> tuple[Real, Real]:
     """Strip-wise. With radii of 1, the ellipse's edge at height h is lean * h ± spread * sqrt(1 - h²)."""
-    lean = clamp(-projected[s, CONIC + 1] / sqrt(projected[s, CONIC] * projected[s, CONIC + 2]), -1.0, 1.0)
+    xx, xy, yy = splat.conic
+    lean = clamp(-xy / sqrt(xx * yy), -1.0, 1.0)
     return lean, sqrt(1.000001 - lean * lean)
 
 
@@ -135,11 +156,11 @@ def span_between(slant: tuple[Real, Real], top: Real, bottom: Real) -> tuple[Rea
     return left, lean * b + spread * sqrt(maximum(1.000001 - b * b, 0.0))
 
 
-def tile_columns(projected: Array, s: Int, area: Array, shift: Int, row: Int) -> tuple[Int, Int]:
+def tile_columns(splat: Projected, area: Area, shift: Int, row: Int) -> tuple[Int, Int]:
     """The tiles of one row that the splat's ellipse really touches."""
-    radius_x, radius_y = projected[s, RADIUS_X], projected[s, RADIUS_Y]
+    radius_x, radius_y = splat.radius_x, splat.radius_y
     left, right = -1.0, 1.0
     if radius_x * 4.0 > f32(1 << shift):  # smaller splats seldom miss a tile of their box
-        top = (f32(area[1] + (row << shift)) + 0.5 - projected[s, Y]) / radius_y
-        left, right = span_between(slant_of(projected, s), top, top + f32((1 << shift) - 1) / radius_y)
-    return cell_range(projected[s, X] + radius_x * left, projected[s, X] + radius_x * right, area[0], area[2], shift)
+        top = (f32(area[1] + (row << shift)) + 0.5 - splat.y) / radius_y
+        left, right = span_between(slant_of(splat), top, top + f32((1 << shift) - 1) / radius_y)
+    return cell_range(splat.x + radius_x * left, splat.x + radius_x * right, area[0], area[2], shift)

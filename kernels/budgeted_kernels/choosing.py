@@ -1,10 +1,13 @@
-"""Choosing a view's threshold on the device: first from the forecast, then from exact counts if a budget may bind."""
+"""Choosing a view's threshold: the priority above which a node is replaced by its children.
 
+A higher threshold draws fewer and coarser splats. It is chosen in two steps, both on the device, so that the host never
+waits. `choose_floor` reads the forecast, which estimates the size and the error of every cut before any node is read,
+and sets the floor: the lowest threshold that the view might need. Once nodes are ranked down to that floor,
+`meet_budget` has exact counts, and raises the threshold if the cut would hold too many splats.
+"""
+
+from budgeted_kernels.datatypes import Array, Array2, Int, Real, Work
 from budgeted_kernels.language import (
-    Array,
-    Int,
-    Real,
-    Work,
     bits_float,
     clamp,
     each,
@@ -22,8 +25,11 @@ from budgeted_kernels.language import (
     teams,
     where,
 )
+from budgeted_kernels.records import Access, Field, Record, Table, Written
 
-# Cuts are counted at these thresholds: 0, then 512 an octave from 2^-14 to 2^18, then one that splits nothing.
+# A threshold is always one of a fixed list, so that a histogram can count the cut at all of them at once. The list is
+# 0, then 512 for each doubling from 2^-14 to 2^18, then one that splits nothing. A positive float's bits rise with its
+# value, so its top bits give its place in the list.
 BIN_SHIFT = 14
 FIRST_BIN = (127 - 14) << 9
 BINS = 32 << 9
@@ -32,38 +38,47 @@ LAST_FINITE = 2.0**18 * (1 - 1 / 1024)
 LAST_THRESHOLD = 2e30
 
 # A forecast has a row for each knot: each threshold that is a power of two.
-FIRST_KNOT = -14.0
+FIRST_KNOT = -14.0  # its base-2 logarithm
 KNOTS = 33
-SIZE = 0
-ERROR = 1
-COVERED = 2  # pixels, in the last row
-LOG_DETAIL = 3
-FORECAST_FIELDS = 4
 
-# `levels`.
-FLOOR = 0  # nodes are ranked for every threshold from this one up
-LOWEST = 1  # no floor under this could change the choice
-WANTED = 2  # what c alone asks for
-THRESHOLD = 3
-DETAIL = 4  # the c in effect
-FORECAST_SIZE = 5  # at the floor
-LEVEL_FIELDS = 6
-
-# `tallies`.
-CHUNKS = 0
-FAULT = 1  # set if a chunk was missing or a buffer too small, after which kernels do nothing
-SPLATS = 2
-SIZE_AT_FLOOR = 3  # -1 if it was not counted
-TALLY_FIELDS = 4
-
-THRESHOLD_FOR_C = 4.0  # at most, so that a sparse picture does not spend all its error on a few blobs
-# A frame and its pixels cost about as much as this many splats. While a cut has fewer at c = 1, or half as many at
-# c = 2, merging saves little time, so it is allowed as little as one part in `MOST_CAUTION` of the error.
+# The threshold is at most this times c, so that a sparse picture does not spend all its error on a few blobs.
+THRESHOLD_FOR_C = 4.0
+# A frame's fixed costs, and those of its pixels, are about those of drawing this many splats. Merging a smaller cut
+# saves little time, so its error is counted up to `MOST_CAUTION` times over, which keeps more detail.
 FREE_SPLATS = 60_000.0
 FREE_SPLATS_PER_PIXEL = 0.25
 MOST_CAUTION = 32.0
 MOST_FREE_PIXELS = 1280.0 * 720.0  # beyond this, so many splats are no longer cheap
 COARSEST_C = 1e9
+
+
+class Knot(Record[Access]):
+    """What is forecast of the cut at one threshold."""
+
+    size = Field[Real]()  # in splats
+    error = Field[Real]()
+    covered = Field[Real]()  # the pixels that the captures cover. Only the last knot has it
+    log_detail = Field[Real]()  # the base-2 logarithm of the c that this threshold gives
+
+
+class Levels(Record[Access]):
+    """The thresholds chosen for a view."""
+
+    floor = Field[Real]()  # nodes are ranked for every threshold from this one up
+    lowest = Field[Real]()  # no floor under this could change the choice
+    wanted = Field[Real]()  # what c alone asks for
+    threshold = Field[Real]()  # the one that is drawn
+    c = Field[Real]()  # what that threshold gives, which is more than was asked for if a budget raised it
+    forecast_size = Field[Real]()  # of the cut at the floor
+
+
+class Tallies(Record[Access]):
+    """The counts that go with a view's `Levels`."""
+
+    chunks = Field[Int]()  # that are ranked
+    fault = Field[Int]()  # set if a chunk was missing or a buffer too small, after which kernels do nothing
+    splats = Field[Int]()  # in the cut
+    size_at_floor = Field[Int]()  # of the cut there, or -1 if it was not counted
 
 
 def thresholds_under(x: Real) -> Int:
@@ -73,6 +88,7 @@ def thresholds_under(x: Real) -> Int:
 
 
 def listed_threshold(index: Int) -> Real:
+    """The threshold at a place in the list."""
     return (
         0.0
         if index <= 0
@@ -83,38 +99,43 @@ def listed_threshold(index: Int) -> Real:
 
 
 def rounded_up(x: Real) -> Real:
+    """The least listed threshold that is not under x."""
     return listed_threshold(thresholds_under(x))
 
 
-def log_size(forecast: Array, knot: Int) -> Real:
-    return log2(clamp(forecast[knot, SIZE], 1e-3, 1e30))
+def log_size(forecast: Table[Knot], knot: Int) -> Real:
+    return log2(clamp(forecast[knot].size, 1e-3, 1e30))
 
 
 def between_knots(threshold: Real) -> tuple[Int, Real]:
+    """The knot before a threshold, and how far the threshold lies toward the next, from 0 to 1."""
     at = clamp(log2(maximum(threshold, 1e-30)) - FIRST_KNOT, 0.0, f32(KNOTS) - 1.001)
     return i32(at), at - f32(i32(at))
 
 
-def detail_at(forecast: Array, threshold: Real) -> Real:
+def detail_at(forecast: Table[Knot], threshold: Real) -> Real:
+    """The c that a threshold gives."""
     knot, share = between_knots(threshold)
-    before = forecast[knot, LOG_DETAIL]
-    return minimum(exp2(before + share * (forecast[knot + 1, LOG_DETAIL] - before)), COARSEST_C)
+    before = forecast[knot].log_detail
+    return minimum(exp2(before + share * (forecast[knot + 1].log_detail - before)), COARSEST_C)
 
 
 def crossing(knot: Int, before: Real, after: Real, wanted: Real) -> Real:
-    """The threshold at which a curve meets a value between a knot and the next."""
+    """The threshold at which a line, from `before` at this knot to `after` at the next, reaches `wanted`."""
     return rounded_up(exp2(FIRST_KNOT + f32(knot) + clamp((wanted - before) / (after - before), 0.0, 1.0)))
 
 
-def threshold_for_detail(forecast: Array, c: Real) -> Real:
+def threshold_for_detail(forecast: Table[Knot], c: Real) -> Real:
+    """The highest threshold that keeps the error within c."""
     threshold, wanted = 0.0, log2(maximum(c, 1e-30))
     for knot in range(KNOTS - 1):
-        if forecast[knot, LOG_DETAIL] <= wanted:
-            threshold = crossing(knot, forecast[knot, LOG_DETAIL], forecast[knot + 1, LOG_DETAIL], wanted)
+        if forecast[knot].log_detail <= wanted:
+            threshold = crossing(knot, forecast[knot].log_detail, forecast[knot + 1].log_detail, wanted)
     return threshold
 
 
-def threshold_for_size(forecast: Array, size: Real) -> Real:
+def threshold_for_size(forecast: Table[Knot], size: Real) -> Real:
+    """The lowest threshold whose cut is forecast to have no more than `size` splats."""
     threshold, wanted = 0.0, log2(clamp(size, 1.0, 1e30))
     for knot in range(KNOTS - 1):
         if log_size(forecast, knot) > wanted:
@@ -122,46 +143,51 @@ def threshold_for_size(forecast: Array, size: Real) -> Real:
     return threshold
 
 
-def settle(forecast: Array, c: Real, threshold: Real, levels: Array) -> None:
-    levels[THRESHOLD] = threshold
-    levels[DETAIL] = maximum(detail_at(forecast, threshold), c) if threshold > levels[WANTED] else c
+def settle(forecast: Table[Knot], c: Real, threshold: Real, levels: Levels[Written]) -> None:
+    """Notes the threshold to draw, and the c that it gives."""
+    levels.threshold = threshold
+    levels.c = maximum(detail_at(forecast, threshold), c) if threshold > levels.wanted else c
 
 
 def choose_floor(
     work: Work,
-    forecast: Array,
-    weights: Array,
+    forecast: Table[Knot[Written]],
+    weights: Array[Real],
     c: Real,
     least: Real,
     size: Real,
     steadying: Real,
-    levels: Array,
-    tallies: Array,
+    levels: Levels[Written],
+    tallies: Tallies[Written],
 ) -> None:
-    """One item. The floor is where the forecast meets c or has `size` nodes, whichever is coarser, and not under
-    `least`. It is the threshold too, until `meet_budget` says otherwise. `weights` turn each knot's error into a c."""
+    """Sets the floor to where the forecast meets c or has `size` splats, whichever is coarser, and not under `least`.
+
+    It also sets the threshold, which stands unless `meet_budget` raises it. `weights` turn each knot's error on a pixel
+    into a c. Launch it with one item.
+    """
     for _ in each(work):
-        detail, pixels = 0.0, maximum(forecast[KNOTS - 1, COVERED], 1e-3)
+        detail, pixels = 0.0, maximum(forecast[KNOTS - 1].covered, 1e-3)
         for knot in range(KNOTS):
-            error = weights[knot] * forecast[knot, ERROR] / pixels
+            error = weights[knot] * forecast[knot].error / pixels
             sparseness = (FREE_SPLATS + FREE_SPLATS_PER_PIXEL * minimum(pixels, MOST_FREE_PIXELS)) / maximum(
-                forecast[knot, SIZE], 1.0
+                forecast[knot].size, 1.0
             )
             detail = maximum(clamp(sparseness, error, MOST_CAUTION * error), detail)
             detail = maximum(exp2(FIRST_KNOT + f32(knot)) * (1.0 / THRESHOLD_FOR_C), detail)
-            forecast[knot, LOG_DETAIL] = log2(minimum(detail, 1e30))
+            forecast[knot].log_detail = log2(minimum(detail, 1e30))
         wanted = threshold_for_detail(forecast, c)
         lowest = maximum(rounded_up(wanted / steadying), least)
         floor = maximum(threshold_for_size(forecast, size), lowest)
-        levels[WANTED], levels[LOWEST], levels[FLOOR] = wanted, lowest, floor
+        levels.wanted, levels.lowest, levels.floor = wanted, lowest, floor
         knot, share = between_knots(floor)
         before = log_size(forecast, knot)
-        levels[FORECAST_SIZE] = exp2(before + share * (log_size(forecast, knot + 1) - before))
+        levels.forecast_size = exp2(before + share * (log_size(forecast, knot + 1) - before))
         settle(forecast, c, maximum(floor, wanted), levels)
-        tallies[CHUNKS], tallies[FAULT], tallies[SPLATS], tallies[SIZE_AT_FLOOR] = 0, 0, 0, -1
+        tallies.chunks, tallies.fault, tallies.splats, tallies.size_at_floor = 0, 0, 0, -1
 
 
-def column_total(counts: Array, first_row: Int, column: Int) -> Int:
+def column_total(counts: Array2[Int], first_row: Int, column: Int) -> Int:
+    """Adds up one of the two rows that each worker has."""
     total = i32(0)
     for row in range(first_row, i32(counts.shape[0]), 2):
         total = i32(total + counts[row, column])
@@ -169,14 +195,23 @@ def column_total(counts: Array, first_row: Int, column: Int) -> Int:
 
 
 def meet_budget(
-    work: Work, counts: Array, forecast: Array, c: Real, budget: Int, steadying: Real, levels: Array, tallies: Array
+    work: Work,
+    counts: Array2[Int],
+    forecast: Table[Knot],
+    c: Real,
+    budget: Int,
+    steadying: Real,
+    levels: Levels[Written],
+    tallies: Tallies[Written],
 ) -> None:
-    """One team. Raises the threshold to `steadying` times the least from which no cut is over the budget.
+    """Finds the lowest threshold from which no cut is over the budget, and draws at `steadying` times that.
 
-    `counts` are those of `selection.count_by_threshold`, which it adds up from the coarsest threshold down.
+    `counts` come from `selection.count_by_threshold`. Going from the coarsest threshold down, a cut's size is the nodes
+    that have entered it less those that have left, and each member of the team takes one threshold at a time. Launch it
+    with one team.
     """
     for _ in teams(work):
-        first, entered, left, too_fine = thresholds_under(levels[FLOOR]), i32(0), i32(0), i32(0)
+        first, entered, left, too_fine = thresholds_under(levels.floor), i32(0), i32(0), i32(0)
         for top in range(0, BINS - first, team_size()):
             index = BINS - 1 - top - member()
             is_counted = index >= first
@@ -187,10 +222,8 @@ def meet_budget(
             size = entered + entered_above + enters - (left + left_above + leaves)
             over = team_scan(i32(is_counted and size > budget))
             if too_fine == 0 and is_counted and size > budget and over[0] == 0:
-                settle(
-                    forecast, c, maximum(rounded_up(listed_threshold(index + 1) * steadying), levels[WANTED]), levels
-                )
+                settle(forecast, c, maximum(rounded_up(listed_threshold(index + 1) * steadying), levels.wanted), levels)
             if index == first:
-                tallies[SIZE_AT_FLOOR] = size
+                tallies.size_at_floor = size
             entered, left, too_fine = i32(entered + all_entered), i32(left + all_left), i32(too_fine + over[1])
             team_sync()

@@ -5,8 +5,10 @@ A pair is a depth key above a splat's number. Each item of a launch is a slice o
 """
 
 from budgeted_kernels.blending import cell_range, depth_key, tile_columns, tile_rows
-from budgeted_kernels.language import STRIP, Array, Int, Work, each, i64, items_from, pick, spread_out, where
-from budgeted_kernels.projection import RADIUS_X, RADIUS_Y, X, Y
+from budgeted_kernels.datatypes import Array, Int, Long, Work, Writable, Writable2
+from budgeted_kernels.language import STRIP, each, i64, items_from, pick, spread_out, where
+from budgeted_kernels.projection import Projected
+from budgeted_kernels.records import Table
 
 TILE_SHIFT = 5
 TILE = 1 << TILE_SHIFT
@@ -21,17 +23,17 @@ UNSEEN = 5
 SHAPE_BITS = 3
 
 
-def tiles_across(area: Array) -> Int:
+def tiles_across(area: Array[Int]) -> Int:
     return (area[2] + TILE - 1) >> TILE_SHIFT
 
 
-def slice_of(piece: Int, cursors: Array, count: Int) -> tuple[Int, Int]:
+def slice_of(piece: Int, cursors: Writable2[Long], count: Int) -> tuple[Int, Int]:
     return count * piece // len(cursors), count * (piece + 1) // len(cursors)
 
 
-def tile_and_shape(projected: Array, s: Int, area: Array) -> Int:
+def tile_and_shape(splat: Projected, area: Array[Int]) -> Int:
     """Strip-wise."""
-    x, y, radius_x, radius_y = projected[s, X], projected[s, Y], projected[s, RADIUS_X], projected[s, RADIUS_Y]
+    x, y, radius_x, radius_y = splat.x, splat.y, splat.radius_x, splat.radius_y
     left, right = cell_range(x - radius_x, x + radius_x, area[0], area[2], TILE_SHIFT)
     top, bottom = cell_range(y - radius_y, y + radius_y, area[1], area[3], TILE_SHIFT)
     width, height = right - left, bottom - top
@@ -40,14 +42,20 @@ def tile_and_shape(projected: Array, s: Int, area: Array) -> Int:
     return where(is_seen, ((top * tiles_across(area) + left) << SHAPE_BITS) + shape, UNSEEN)
 
 
-def add_pair(cursors: Array, tile: Int, pairs: Array, pair: Int, is_counting: bool) -> None:
+def add_pair(cursors: Writable[Long], tile: Int, pairs: Writable[Long], pair: Int, is_counting: bool) -> None:
     if not is_counting:
         pairs[cursors[tile & INDEX_MASK] & INDEX_MASK] = pair
     cursors[tile & INDEX_MASK] += 1
 
 
 def add_pairs(
-    projected: Array, area: Array, s: Int, spot: Int, cursors: Array, pairs: Array, is_counting: bool
+    projected: Table[Projected],
+    area: Array[Int],
+    s: Int,
+    spot: Int,
+    cursors: Writable[Long],
+    pairs: Writable[Long],
+    is_counting: bool,
 ) -> None:
     columns, pair = tiles_across(area), (spot & ~INDEX_MASK) | s
     corner, shape = (spot & INDEX_MASK) >> SHAPE_BITS, spot & 7
@@ -64,32 +72,41 @@ def add_pairs(
                 add_pair(cursors, corner + 1, pairs, pair, False)
                 add_pair(cursors, below, pairs, pair, False)
     elif shape == LARGE:
-        first_row, end_row = tile_rows(projected, s, area, TILE_SHIFT)
+        first_row, end_row = tile_rows(projected[s], area, TILE_SHIFT)
         for row in range(first_row, end_row):
-            first, end = tile_columns(projected, s, area, TILE_SHIFT, row)
+            first, end = tile_columns(projected[s], area, TILE_SHIFT, row)
             for tile in range(row * columns + first, row * columns + end):
                 add_pair(cursors, tile, pairs, pair, is_counting)
 
 
-def count_pairs(work: Work, projected: Array, area: Array, cursors: Array, spots: Array) -> None:
+def count_pairs(
+    work: Work, projected: Table[Projected], area: Array[Int], cursors: Writable2[Long], spots: Writable[Long]
+) -> None:
     for piece in each(work):
         first, end = slice_of(piece, cursors, len(spots))
         for start in range(first, end, STRIP):
-            places = spread_out(tile_and_shape(projected, items_from(start, end), area))
+            places = spread_out(tile_and_shape(projected[items_from(start, end)], area))
             for s in range(start, min(start + STRIP, end)):
-                spot = (i64(depth_key(projected, s & INDEX_MASK)) << 32) | pick(places, s - start)
+                spot = (i64(depth_key(projected[s])) << 32) | pick(places, s - start)
                 spots[s & INDEX_MASK] = spot
                 add_pairs(projected, area, s, spot, cursors[piece], spots, True)
 
 
-def list_pairs(work: Work, projected: Array, area: Array, cursors: Array, spots: Array, pairs: Array) -> None:
+def list_pairs(
+    work: Work,
+    projected: Table[Projected],
+    area: Array[Int],
+    cursors: Writable2[Long],
+    spots: Array[Long],
+    pairs: Writable[Long],
+) -> None:
     for piece in each(work):
         first, end = slice_of(piece, cursors, len(spots))
         for s in range(first, end):
             add_pairs(projected, area, s, spots[s & INDEX_MASK], cursors[piece], pairs, False)
 
 
-def sort_by_depth(pairs: Array, spare: Array, buckets: Array) -> None:
+def sort_by_depth(pairs: Writable[Long], spare: Writable[Long], buckets: Writable[Long]) -> None:
     """A stable radix sort over just the bits in which the depths differ. The result is in `spare`."""
     count = len(pairs)
     if count <= 24:

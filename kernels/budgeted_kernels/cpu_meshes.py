@@ -1,12 +1,17 @@
 """The depth of triangles."""
 
-from typing import Any
+from typing import Annotated
 
-from budgeted_kernels.language import Array, Int, Real, Work, each
+import numpy as np
+
+from budgeted_kernels.datatypes import Array2, Array3, Int, Real, Work, Writable2
+from budgeted_kernels.language import each
+
+Double = Annotated[float, np.float64]
+Vertex = tuple[Real, Real, Real, Real]  # homogeneous pixel coordinates x, y, w, and depth
 
 
-def _project(matrices: Array, copy: Int, positions: Array, vertex: Int) -> tuple[Real, Real, Real, Real]:
-    """Homogeneous pixel coordinates x, y, w, and depth."""
+def _project(matrices: Array3[Double], copy: Int, positions: Array2[Real], vertex: Int) -> Vertex:
     m = matrices
     x, y, z = positions[vertex, 0], positions[vertex, 1], positions[vertex, 2]
     return (
@@ -17,7 +22,7 @@ def _project(matrices: Array, copy: Int, positions: Array, vertex: Int) -> tuple
     )
 
 
-def _edge(a: Any, b: Any) -> tuple[Real, Real, Real]:
+def _edge(a: Vertex, b: Vertex) -> tuple[Real, Real, Real]:
     return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
 
 
@@ -31,7 +36,13 @@ def _extent(a: Real, aw: Real, b: Real, bw: Real, c: Real, cw: Real, size: Int) 
 
 
 def rasterize(
-    work: Work, matrices: Array, positions: Array, triangles: Array, near: Real, far: Real, depth: Array
+    work: Work,
+    matrices: Array3[Double],
+    positions: Array2[Real],
+    triangles: Array2[Int],
+    near: Real,
+    far: Real,
+    depth: Writable2[Real],
 ) -> None:
     """Edge functions in homogeneous coordinates, so that a triangle which passes the eye needs no clipping."""
     for copy in each(work):
@@ -57,7 +68,7 @@ def rasterize(
                             depth[row, column] = z
 
 
-def spread_depth(work: Work, depth: Array, distance: Array, reach: Int) -> None:
+def spread_depth(work: Work, depth: Writable2[Real], distance: Writable2[Int], reach: Int) -> None:
     """Two chamfer sweeps give each empty pixel within `reach` the depth of the nearest covered one."""
     height, width = depth.shape
     for step in (1, -1):

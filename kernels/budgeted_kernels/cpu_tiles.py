@@ -18,14 +18,23 @@ from budgeted_kernels.blending import (
     write_pixel,
 )
 from budgeted_kernels.cpu_bins import INDEX_MASK, TILE, TILE_SHIFT, sort_by_depth, tiles_across
-from budgeted_kernels.language import (
-    INFINITY,
-    STRIP,
+from budgeted_kernels.datatypes import (
+    AnyRank,
     Array,
+    Array2,
+    Channel,
     Int,
+    Long,
     Mask,
     Real,
     Work,
+    Writable,
+    Writable2,
+    Writable3,
+)
+from budgeted_kernels.language import (
+    INFINITY,
+    STRIP,
     bits_float,
     each,
     f32,
@@ -43,7 +52,8 @@ from budgeted_kernels.language import (
     where,
     worker,
 )
-from budgeted_kernels.projection import DEPTH, OPACITY, PROJECTED_FIELDS, RADIUS_X, RADIUS_Y, RGB, X, Y
+from budgeted_kernels.projection import PROJECTED_FIELDS, Projected
+from budgeted_kernels.records import Table
 
 TILE_PIXELS = TILE * TILE
 BLOCKS = TILE_PIXELS // STRIP
@@ -69,7 +79,7 @@ def pixel_of(place: Int) -> tuple[Int, Int, Int]:
     return row, column, ((row >> 2) * 8 + (column >> 2)) * BLOCK_FLOATS + (row & 3) * 4 + (column & 3)
 
 
-def start_tile(state: Array, area: Array, tile: Int, stop_depth: Array) -> tuple[Int, Int]:
+def start_tile(state: Writable[Real], area: Array[Int], tile: Int, stop_depth: Array2[Real]) -> tuple[Int, Int]:
     """Returns the tile's left and top in the area."""
     left, top = (tile % tiles_across(area)) * TILE, (tile // tiles_across(area)) * TILE
     lanes, x, y = strip_from(0), area[0] + left, area[1] + top
@@ -88,28 +98,28 @@ def start_tile(state: Array, area: Array, tile: Int, stop_depth: Array) -> tuple
     return left, top
 
 
-def block_pixels(state: Array, block: Int) -> tuple[Real, Real]:
+def block_pixels(state: Array[Real], block: Int) -> tuple[Real, Real]:
     return load(state, PIXEL_X + (block & 7) * STRIP), load(state, PIXEL_Y + (block >> 3) * STRIP)
 
 
-def living_blocks(state: Array) -> Int:
+def living_blocks(state: Array[Real]) -> Int:
     alive = 0
     for block in range(BLOCKS):
         alive |= i64(mask_bits(load(state, block * BLOCK_FLOATS) > 0.0) != 0) << block
     return alive
 
 
-def prefetch_splat(projected: Array, splats: Array, k: Int) -> None:
+def prefetch_splat(projected: Table[Projected], splats: Array[Long], k: Int) -> None:
     """The one that comes a batch after the `k`th."""
     start = (splats[min(k + BATCH, len(splats) - 1) & INDEX_MASK] & INDEX_MASK) * PROJECTED_FIELDS
     prefetch(projected, start)
     prefetch(projected, start + PROJECTED_FIELDS - 1)
 
 
-def touched_blocks(state: Array, projected: Array, s: Int) -> tuple[Int, Int]:
+def touched_blocks(state: Writable[Real], splat: Projected) -> tuple[Int, Int]:
     """For a strip of splats, the upper and the lower half of each one's mask."""
-    x, radius_x, slant = projected[s, X] - (state[PIXEL_X] - 0.5), projected[s, RADIUS_X], slant_of(projected, s)
-    above, unit = state[PIXEL_Y] - projected[s, Y], 1.0 / projected[s, RADIUS_Y]
+    x, radius_x, slant = splat.x - (state[PIXEL_X] - 0.5), splat.radius_x, slant_of(splat)
+    above, unit = state[PIXEL_Y] - splat.y, 1.0 / splat.radius_y
     for row in range(8):
         top, bottom = (above + f32(4 * row)) * unit, (above + f32(4 * row + 3)) * unit
         left, right = span_between(slant, top, bottom)
@@ -119,19 +129,19 @@ def touched_blocks(state: Array, projected: Array, s: Int) -> tuple[Int, Int]:
     return four_rows(state, ROWS), four_rows(state, ROWS + 4 * STRIP)
 
 
-def four_rows(state: Array, at: Int) -> Int:
+def four_rows(state: Array[Real], at: Int) -> Int:
     bits = float_bits(load(state, at))
     for row in range(1, 4):
         bits += float_bits(load(state, at + row * STRIP)) << (8 * row)
     return bits
 
 
-def load_block(state: Array, at: Int) -> Pixel:
+def load_block(state: Array[Real], at: Int) -> Pixel:
     r, g, b = load(state, at + STRIP), load(state, at + 2 * STRIP), load(state, at + 3 * STRIP)
     return load(state, at + TRANSMITTANCE), r, g, b, load(state, at + 4 * STRIP)
 
 
-def store_block(state: Array, at: Int, pixel: Pixel) -> None:
+def store_block(state: Writable[Real], at: Int, pixel: Pixel) -> None:
     store(state, at + TRANSMITTANCE, pixel[0])
     store(state, at + STRIP, pixel[1])
     store(state, at + 2 * STRIP, pixel[2])
@@ -139,25 +149,35 @@ def store_block(state: Array, at: Int, pixel: Pixel) -> None:
     store(state, at + 4 * STRIP, pixel[4])
 
 
-def find_batch(state: Array, projected: Array, splats: Array, first: Int, alive: Int, masks: Array) -> Int:
+def find_batch(
+    state: Writable[Real],
+    projected: Table[Projected],
+    splats: Array[Long],
+    first: Int,
+    alive: Int,
+    masks: Writable[Long],
+) -> Int:
     """Notes the blocks of the next `BATCH` splats, or of all that are left, and returns how many those are."""
     count = min(BATCH, len(splats) - first)
     for k in range(BATCH):
         prefetch_splat(projected, splats, first + k)
         state[ROWS + k] = bits_float(i32(splats[(first + min(k, count - 1)) & INDEX_MASK]))
-    upper, lower = touched_blocks(state, projected, float_bits(load(state, ROWS)))
+    upper, lower = touched_blocks(state, projected[float_bits(load(state, ROWS))])
     uppers, lowers = spread_out(upper), spread_out(lower)
     for k in range(BATCH):
         masks[k] = ((i64(pick(lowers, k)) << 32) | (pick(uppers, k) & INDEX_MASK)) & alive
     return count
 
 
-def queue_batch(state: Array, projected: Array, splats: Array, masks: Array, queue: Array) -> Int:
+def queue_batch(
+    state: Writable[Real], projected: Table[Projected], splats: Array[Long], masks: Array[Long], queue: Writable[Long]
+) -> Int:
     """Finds the alphas of each visit to a block, and returns the count. A visit is a splat above a block's state."""
     queued = 0
     for k in range(len(splats)):
         s, blocks = splats[k] & INDEX_MASK, masks[k]
-        x, y, opacity, terms = projected[s, X], projected[s, Y], projected[s, OPACITY], falloff_terms(projected, s)
+        splat = projected[s]
+        x, y, opacity, terms = splat.x, splat.y, splat.opacity, falloff_terms(splat)
         while blocks != 0:
             block = trailing_zeros(blocks)
             blocks &= blocks - 1
@@ -168,25 +188,34 @@ def queue_batch(state: Array, projected: Array, splats: Array, masks: Array, que
     return queued
 
 
-def blend_queue(state: Array, projected: Array, queue: Array, stops: Mask, occlusion: Int, weighs: Mask) -> None:
+def blend_queue(
+    state: Writable[Real], projected: Table[Projected], queue: Array[Long], stops: Mask, occlusion: Int, weighs: Mask
+) -> None:
     """If it `weighs`, each visit's blending weights take the place of its alphas."""
     for k in range(len(queue)):
-        s, at = (queue[k] >> 32) & INDEX_MASK, queue[k] & INDEX_MASK
-        alpha, depth = load(state, ALPHAS + k * STRIP), projected[s, DEPTH]
+        splat, at = projected[(queue[k] >> 32) & INDEX_MASK], queue[k] & INDEX_MASK
+        alpha, depth = load(state, ALPHAS + k * STRIP), splat.depth
         if stops:
             alpha = where(depth < load(state, at + STOP), alpha, 0.0)
-        pixel, rgb = load_block(state, at), (projected[s, RGB], projected[s, RGB + 1], projected[s, RGB + 2])
+        pixel, rgb = load_block(state, at), splat.rgb
         store_block(state, at, composite(pixel, alpha, rgb, depth, occlusion))
         if weighs:
             store(state, ALPHAS + k * STRIP, attenuate(pixel[0], alpha)[0])
 
 
-def still_alive(state: Array, alive: Int, unchecked: Int) -> tuple[Int, Int]:
+def still_alive(state: Array[Real], alive: Int, unchecked: Int) -> tuple[Int, Int]:
     """The blocks to go on with, and the visits since they were last looked at."""
     return (living_blocks(state), 0) if unchecked >= CHECK_EVERY else (alive, unchecked)
 
 
-def blend_tile(state: Array, projected: Array, splats: Array, notes: Array, stops: Mask, occlusion: Int) -> None:
+def blend_tile(
+    state: Writable[Real],
+    projected: Table[Projected],
+    splats: Array[Long],
+    notes: Writable[Long],
+    stops: Mask,
+    occlusion: Int,
+) -> None:
     first, alive, unchecked, queue = 0, living_blocks(state), 0, notes[BATCH:]
     while first < len(splats) and alive != 0:
         end = first + find_batch(state, projected, splats, first, alive, notes)
@@ -201,49 +230,60 @@ def blend_tile(state: Array, projected: Array, splats: Array, notes: Array, stop
         first, (alive, unchecked) = end, still_alive(state, alive, unchecked + queued)
 
 
-def prefetch_tile(image: Array, left: Int, top: Int) -> None:
+def prefetch_tile(image: AnyRank[Real], left: Int, top: Int) -> None:
     width, channels = image.shape[1], image.strides[1] // image.itemsize
     for start in range(top * width + left, (top + TILE) * width, width):
         for place in range(start * channels, (start + TILE) * channels + 1, CACHE_LINE // image.itemsize):
             prefetch(image, place)
 
 
-def write_tile(state: Array, occlusion: Int, white: Real, rgba: Array, depth: Array, left: Int, top: Int) -> None:
+def write_tile(
+    state: Writable[Real],
+    occlusion: Int,
+    white: Real,
+    channels: Writable3[Channel],
+    plane: Writable2[Real],
+    left: Int,
+    top: Int,
+) -> None:
     for at in range(0, BLOCKS * BLOCK_FLOATS, BLOCK_FLOATS):
         store_block(state, at, finished(load_block(state, at), occlusion, white))
-    for row in range(min(TILE, depth.shape[0] - top)):
-        for column in range(min(TILE, depth.shape[1] - left)):
+    for row in range(min(TILE, plane.shape[0] - top)):
+        for column in range(min(TILE, plane.shape[1] - left)):
             at = pixel_of(row * TILE + column)[2]
             pixel = state[at], state[at + STRIP], state[at + 2 * STRIP], state[at + 3 * STRIP], state[at + 4 * STRIP]
-            write_pixel(pixel, rgba, depth, (top + row) & INDEX_MASK, (left + column) & INDEX_MASK)
+            write_pixel(pixel, channels, plane, (top + row) & INDEX_MASK, (left + column) & INDEX_MASK)
 
 
 def blend_tiles(
     work: Work,
-    projected: Array,
-    area: Array,
-    starts: Array,
-    pairs: Array,
-    spares: Array,
-    buckets: Array,
-    states: Array,
-    stop_depth: Array,
+    projected: Table[Projected],
+    area: Array[Int],
+    starts: Array[Long],
+    pairs: Writable[Long],
+    spares: Writable2[Long],
+    buckets: Writable2[Long],
+    states: Writable2[Real],
+    stop_depth: Array2[Real],
     occlusion: Int,
     white: Real,
-    rgba: Array,
-    depth: Array,
+    channels: Writable3[Channel],
+    plane: Writable2[Real],
 ) -> None:
-    """Tiles are taken in a scattered order, so that every piece of the launch gets light and heavy ones."""
+    """Tiles are taken in a scattered order, so that every piece of the launch gets light and heavy ones.
+
+    `blending.finished` says what `channels` and `plane` receive.
+    """
     state, notes = states[worker(work)], buckets[worker(work)]
     for item in each(work):
         tile = scattered(item, len(starts) - 1)
         left, top = start_tile(state, area, tile, stop_depth)
         ordered = spares[worker(work), : starts[tile + 1] - starts[tile]]
         sort_by_depth(pairs[starts[tile] : starts[tile + 1]], ordered, notes)
-        prefetch_tile(rgba, left, top)
-        prefetch_tile(depth, left, top)
+        prefetch_tile(channels, left, top)
+        prefetch_tile(plane, left, top)
         blend_tile(state, projected, ordered, notes, len(stop_depth) > 0, occlusion)
-        write_tile(state, occlusion, white, rgba, depth, left, top)
+        write_tile(state, occlusion, white, channels, plane, left, top)
 
 
 def scattered(item: Int, count: Int) -> Int:

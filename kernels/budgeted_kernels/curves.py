@@ -1,6 +1,7 @@
 """Space-filling curves, which turn nearness in space into nearness in a list."""
 
-from budgeted_kernels.language import Array, Int, Real, Work, clamp, each, i32, i64, log2, magnitude
+from budgeted_kernels.datatypes import Array, Array2, Int, Long, Real, Work, Writable
+from budgeted_kernels.language import clamp, each, i32, i64, log2, magnitude
 
 BITS = 21  # for each axis
 CELLS = 2097152.0
@@ -21,7 +22,9 @@ def interleaved(x: Int, y: Int, z: Int, bit: Int) -> Int:
     return (((x >> bit) & 1) << 2) | (((y >> bit) & 1) << 1) | ((z >> bit) & 1)
 
 
-def curve_keys(work: Work, rows: Array, cube: Array, steps: Array, squeeze: Int, keys: Array) -> None:
+def curve_keys(
+    work: Work, rows: Array2[Real], cube: Array[Real], steps: Array[Int], squeeze: Int, keys: Writable[Long]
+) -> None:
     """`rows` start with a position; `cube` is a centre and half a side.
 
     `steps[8 * state + octant]` is `8 * next state + digit`, which describes a Hilbert curve or Morton's.

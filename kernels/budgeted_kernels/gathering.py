@@ -3,16 +3,11 @@
 All of it is strip-wise.
 """
 
-from budgeted_kernels.choosing import SPLATS
-from budgeted_kernels.culling import BLEND_START, COLOUR_MATRIX, SH_DEGREE
+from budgeted_kernels.choosing import Tallies
+from budgeted_kernels.datatypes import Array, Array3, Int, Mask, Real, Vector, Work
 from budgeted_kernels.harmonics import SH_DC, band_1, band_2, band_3
 from budgeted_kernels.language import (
     STRIP,
-    Array,
-    Int,
-    Mask,
-    Real,
-    Work,
     clamp,
     dot,
     each_strip,
@@ -35,7 +30,7 @@ from budgeted_kernels.language import (
     where,
     word_at,
 )
-from budgeted_kernels.moments import OPACITY_MAX, Vector, opacity_of, optical_depth_of
+from budgeted_kernels.moments import OPACITY_MAX, opacity_of, optical_depth_of
 from budgeted_kernels.nodes import (
     SIZE_REACH,
     low,
@@ -49,17 +44,9 @@ from budgeted_kernels.nodes import (
     prefetch_words,
 )
 from budgeted_kernels.projection import (
-    BLUR,
-    DILATION,
-    FAR,
-    FOCUS,
-    GRAIN,
-    KEPT_CUT,
-    LENS_BLUR,
-    NEAR,
     PROJECTED_FIELDS,
-    RGB,
     Covariance,
+    Projected,
     blurred,
     foreshortening,
     screen_covariance,
@@ -68,7 +55,9 @@ from budgeted_kernels.projection import (
     to_pixel,
     view_direction,
 )
+from budgeted_kernels.records import Table, Written
 from budgeted_kernels.selection import blend_weight
+from budgeted_kernels.views import ViewRow
 
 # Fitted by benchmarks/constants.py.
 LATE_FADE = 0.1
@@ -77,7 +66,7 @@ CLIPPED = 0.22
 FLAT = 0.1  # of a node's width: at this thickness, half of `CLIPPED` applies
 
 
-def higher_bands(chunks: Array, slot: Int, lane: Int, degree: Real, channel: Int, direction: Vector) -> Real:
+def higher_bands(chunks: Array3[Int], slot: Int, lane: Int, degree: Real, channel: Int, direction: Vector) -> Real:
     x, y, z = direction
     total = sum_of_three(chunks, slot, lane, channel, band_1(x, y, z))
     if degree > 1.0:
@@ -94,7 +83,7 @@ def higher_bands(chunks: Array, slot: Int, lane: Int, degree: Real, channel: Int
     return total * node_sh_step(chunks, slot, lane)
 
 
-def sum_of_three(chunks: Array, slot: Int, lane: Int, first: Int, basis: Vector) -> Real:
+def sum_of_three(chunks: Array3[Int], slot: Int, lane: Int, first: Int, basis: Vector) -> Real:
     return (
         basis[0] * node_sh_byte(chunks, slot, lane, first)
         + basis[1] * node_sh_byte(chunks, slot, lane, first + 3)
@@ -102,22 +91,22 @@ def sum_of_three(chunks: Array, slot: Int, lane: Int, first: Int, basis: Vector)
     )
 
 
-def node_colour(chunks: Array, slot: Int, lane: Int, views: Array, v: Int) -> Vector:
+def node_colour(chunks: Array3[Int], slot: Int, lane: Int, view: ViewRow) -> Vector:
     r, g, b = node_dc(chunks, slot, lane)
     r, g, b = 0.5 + SH_DC * r, 0.5 + SH_DC * g, 0.5 + SH_DC * b
-    degree = views[v, SH_DEGREE]
+    degree = view.sh_degree
     if degree > 0.0:
         px, py, pz = node_position(chunks, slot, lane)
-        direction = view_direction(views, v, px, py, pz)
+        direction = view_direction(view, px, py, pz)
         r += higher_bands(chunks, slot, lane, degree, 0, direction)
         g += higher_bands(chunks, slot, lane, degree, 1, direction)
         b += higher_bands(chunks, slot, lane, degree, 2, direction)
-    return graded(views, v, 0, r, g, b), graded(views, v, 3, r, g, b), graded(views, v, 6, r, g, b)
+    return graded(view, 0, r, g, b), graded(view, 3, r, g, b), graded(view, 6, r, g, b)
 
 
-def graded(views: Array, v: Int, row: Int, r: Real, g: Real, b: Real) -> Real:
-    at = COLOUR_MATRIX + row
-    return maximum(dot(views[v, at], views[v, at + 1], views[v, at + 2], r, g, b), 0.0)
+def graded(view: ViewRow, row: Int, r: Real, g: Real, b: Real) -> Real:
+    matrix = view.colour_matrix
+    return maximum(dot(matrix[row], matrix[row + 1], matrix[row + 2], r, g, b), 0.0)
 
 
 def level_colour(size_code: Int, rgb: Vector) -> Vector:
@@ -149,7 +138,7 @@ def stacked(opacity: Real, layers: Real) -> Real:
 
 
 def project_node(
-    chunks: Array, slot: Int, lane: Int, views: Array, v: Int, stride: Real, weight: Real
+    chunks: Array3[Int], slot: Int, lane: Int, view: ViewRow, stride: Real, weight: Real
 ) -> tuple[Real, Real, Covariance, Real, Real]:
     """Its pixel, filtered covariance, opacity and depth.
 
@@ -157,23 +146,23 @@ def project_node(
     drawn, but so small that it hits a pixel's centre just often enough to keep its mass.
     """
     px, py, pz = node_position(chunks, slot, lane)
-    x, y, z = to_camera(views, v, px, py, pz)
-    shrink, cut = foreshortening(views, v, z), views[v, KEPT_CUT]
+    x, y, z = to_camera(view, px, py, pz)
+    shrink, cut = foreshortening(view, z), view.kept_cut
     slopes, is_merged = (x * shrink, y * shrink), low(word_at(chunks, slot, SIZE_REACH, lane)) > 0
     sx, sy, sz = node_scales(chunks, slot, lane)
     a, b, d = node_opacities(chunks, slot, lane)
     if stride > 1.0:
         sx, sy, sz = sx * sqrt(stride), sy * sqrt(stride), sz * sqrt(stride)
         a, b, d = stacked(a, stride), stacked(b, stride), stacked(d, stride)
-    covariance = screen_covariance(views, v, slopes, shrink, node_rotation(chunks, slot, lane), (sx, sy, sz))
-    dilation, opacity = minimum(views[v, GRAIN] * shrink * shrink, views[v, DILATION]), a - cut
+    covariance = screen_covariance(view, slopes, shrink, node_rotation(chunks, slot, lane), (sx, sy, sz))
+    dilation, opacity = minimum(view.grain * shrink * shrink, view.dilation), a - cut
     if mask_bits(is_merged) != 0:
         opacity = where(is_merged, dilated_opacity((opacity, b - cut, d - cut), covariance, dilation), opacity)
     covariance, opacity = through_lens(
-        views, v, blurred(covariance, dilation), faded(opacity, weight), z, clipping(sx, sy, sz, is_merged)
+        view, blurred(covariance, dilation), faded(opacity, weight), z, clipping(sx, sy, sz, is_merged)
     )
-    is_drawn = (z > views[v, NEAR]) & (z < views[v, FAR]) & (a > cut) & (opacity > 0.0)
-    x, y = to_pixel(views, v, 0, slopes[0]), to_pixel(views, v, 1, slopes[1])
+    is_drawn = (z > view.near) & (z < view.far) & (a > cut) & (opacity > 0.0)
+    x, y = to_pixel(view, 0, slopes[0]), to_pixel(view, 1, slopes[1])
     return x, y, covariance, where(is_drawn, opacity + cut, 0.0), z
 
 
@@ -184,19 +173,23 @@ def clipping(sx: Real, sy: Real, sz: Real, is_merged: Mask) -> Real:
     return where(is_merged, CLIPPED * least / (least + FLAT * (sx + sy + sz - least - most)), 0.0)
 
 
-def through_lens(
-    views: Array, v: Int, sharp: Covariance, opacity: Real, z: Real, clipped: Real
-) -> tuple[Covariance, Real]:
-    if views[v, BLUR] > 0.0 or views[v, LENS_BLUR] != 0.0:
-        defocus = views[v, LENS_BLUR] * (foreshortening(views, v, z) - views[v, FOCUS])
-        covariance = blurred(sharp, views[v, BLUR] + defocus * defocus)
+def through_lens(view: ViewRow, sharp: Covariance, opacity: Real, z: Real, clipped: Real) -> tuple[Covariance, Real]:
+    if view.blur > 0.0 or view.lens_blur != 0.0:
+        defocus = view.lens_blur * (foreshortening(view, z) - view.focus)
+        covariance = blurred(sharp, view.blur + defocus * defocus)
         kept = sqrt(sharp[3] / covariance[3])
         return covariance, opacity * kept / (1.0 + clipped * (1.0 - kept) * opacity)
     return sharp, opacity
 
 
 def prefetch_strip(
-    cut: Array, slots: Array, chunks: Array, priorities: Array, ceilings: Array, projected: Array, first: Int
+    cut: Array[Int],
+    slots: Array[Int],
+    chunks: Array3[Int],
+    priorities: Array[Real],
+    ceilings: Array[Real],
+    projected: Table[Projected],
+    first: Int,
 ) -> None:
     for i in range(first + 3, min(first + STRIP, i32(cut.shape[0])), 4):
         prefetch_words(chunks, slots, cut[i], 0, i32(chunks.shape[1]))
@@ -208,44 +201,45 @@ def prefetch_strip(
 
 def project_cut(
     work: Work,
-    cut: Array,
-    tallies: Array,
-    slots: Array,
-    chunk_views: Array,
-    chunks: Array,
-    views: Array,
-    priorities: Array,
-    ceilings: Array,
-    threshold: Array,
+    cut: Array[Int],
+    tallies: Tallies,
+    slots: Array[Int],
+    chunk_views: Array[Int],
+    chunks: Array3[Int],
+    views: Table[ViewRow],
+    priorities: Array[Real],
+    ceilings: Array[Real],
+    threshold: Array[Real],
     stride: Real,
     colour_by_level: Int,
-    projected: Array,
+    projected: Table[Projected[Written]],
 ) -> None:
     """A `stride` above 1 says that each node stands for that many, and grows it to keep their coverage.
 
     `tallies` say how much of `cut` was listed. Any rows after that are left blank, so that they draw nothing.
     """
     for first in each_strip(work):
-        start, end = i32(first), i32(min(first + strip_width(), min(i32(cut.shape[0]), tallies[SPLATS])))
+        start, end = i32(first), i32(min(first + strip_width(), min(i32(cut.shape[0]), tallies.splats)))
         for unused in range(max(start, end), min(first + strip_width(), i32(cut.shape[0]))):
             for field in range(PROJECTED_FIELDS):
-                projected[unused, field] = 0.0
+                projected[unused].columns[field] = 0.0
         if strip_width() > 1:
             prefetch_strip(cut, slots, chunks, priorities, ceilings, projected, start + 2 * STRIP)
         while start < end:  # once for each instance in the strip
             v = chunk_views[cut[start] >> 8]
+            view = views[v]
             others = mask_bits(chunk_views[cut[items_from(start, end)] >> 8] != v)
             stop = i32(start + trailing_zeros(others)) if others != 0 else end
             i = items_from(start, stop)
             node = cut[i]
             slot, lane = slots[node >> 8], node & 255
-            weight = blend_weight(priorities[node], ceilings[node], views[v, BLEND_START], threshold[0])
-            x, y, covariance, opacity, z = project_node(chunks, slot, lane, views, v, stride, weight)
-            row = new_row(projected, PROJECTED_FIELDS)
-            if mask_bits(store_shape(row, i, x, y, covariance, opacity, z)) != 0:
-                rgb = node_colour(chunks, slot, lane, views, v)
+            weight = blend_weight(priorities[node], ceilings[node], view.blend_start, threshold[0])
+            x, y, covariance, opacity, z = project_node(chunks, slot, lane, view, stride, weight)
+            row = new_row(projected, i)
+            if mask_bits(store_shape(row, x, y, covariance, opacity, z)) != 0:
+                rgb = node_colour(chunks, slot, lane, view)
                 if colour_by_level != 0:
                     rgb = level_colour(low(word_at(chunks, slot, SIZE_REACH, lane)), rgb)
-                row[i, RGB], row[i, RGB + 1], row[i, RGB + 2] = rgb
+                row.rgb = rgb
             put_row(projected, i, row)
             start = stop

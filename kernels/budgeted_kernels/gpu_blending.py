@@ -1,6 +1,7 @@
 """The GPU's blend loop: a team for each tile, and in it a warp for each 8x4 pixels."""
 
 from budgeted_kernels.blending import (
+    Area,
     Pixel,
     composite,
     falloff_terms,
@@ -10,15 +11,12 @@ from budgeted_kernels.blending import (
     tile_rows,
     write_pixel,
 )
+from budgeted_kernels.datatypes import Array, Array2, Channel, Int, Real, Work, Writable, Writable2, Writable3
 from budgeted_kernels.gpu_teams import WARPS, warp_scan
 from budgeted_kernels.gpu_tiles import TILE, TILE_SHIFT
 from budgeted_kernels.language import (
     GPU_TEAM,
     INFINITY,
-    Array,
-    Int,
-    Real,
-    Work,
     count_ones,
     f32,
     held_row,
@@ -33,7 +31,8 @@ from budgeted_kernels.language import (
     warp_sync,
     where,
 )
-from budgeted_kernels.projection import DEPTH, OPACITY, PROJECTED_FIELDS, RGB, X, Y
+from budgeted_kernels.projection import Projected
+from budgeted_kernels.records import Table
 
 STAGED = 12  # floats for each splat in shared memory; a multiple of four, for wide loads
 BLANK = GPU_TEAM  # after them, one that adds nothing
@@ -42,26 +41,26 @@ PITCH = 36  # of the rows of `touched`, so that neither writing nor reading them
 VISITS = GPU_TEAM + AT_ONCE  # room for a warp's list
 
 
-def touched_warps(projected: Array, s: Int, area: Array, tile_row: Int, tile_column: Int) -> Int:
+def touched_warps(splat: Projected, area: Area, tile_row: Int, tile_column: Int) -> Int:
     """A bit for each 8x4 block of the tile, two to a row."""
-    first_row, end_row = tile_rows(projected, s, area, 2)
+    first_row, end_row = tile_rows(splat, area, 2)
     touched, left = 0, 4 * tile_column
     for row in range(max(first_row, 4 * tile_row), min(end_row, 4 * tile_row + 4)):
-        first, end = tile_columns(projected, s, area, 2, row)
+        first, end = tile_columns(splat, area, 2, row)
         halves = i32(max(first, left) < min(end, left + 2)) + 2 * i32(max(first, left + 2) < min(end, left + 4))
         touched |= halves << (2 * (row & 3))
     return touched
 
 
-def stage(splat: Array, s: Int, staged: Array) -> None:
+def stage(splat: Projected, staged: Writable[Real]) -> None:
     at = member() * STAGED
-    staged[at], staged[at + 1], staged[at + 2] = falloff_terms(splat, s)
-    staged[at + 3], staged[at + 4], staged[at + 5] = splat[s, OPACITY], splat[s, X], splat[s, Y]
-    staged[at + 8], staged[at + 9] = splat[s, RGB], splat[s, RGB + 1]
-    staged[at + 10], staged[at + 11] = splat[s, RGB + 2], splat[s, DEPTH]
+    staged[at], staged[at + 1], staged[at + 2] = falloff_terms(splat)
+    staged[at + 3], staged[at + 4], staged[at + 5] = splat.opacity, splat.x, splat.y
+    staged[at + 8], staged[at + 9], staged[at + 10] = splat.rgb
+    staged[at + 11] = splat.depth
 
 
-def list_visits(touched: Array, visits: Array) -> Int:
+def list_visits(touched: Array[Int], visits: Writable[Int]) -> Int:
     """Lists the staged splats that touch this warp, then some blanks. Returns the end of the splats."""
     lane, warp = member() & 31, member() >> 5
     mine = 0  # a bit for each of the eight splats that this thread looks at
@@ -80,7 +79,13 @@ def list_visits(touched: Array, visits: Array) -> Int:
 
 
 def blend_visits(
-    pixel: Pixel, ray: tuple[Real, Real, Real, Real], staged: Array, visits: Array, end: Int, stops: Int, occlusion: Int
+    pixel: Pixel,
+    ray: tuple[Real, Real, Real, Real],
+    staged: Array[Real],
+    visits: Array[Int],
+    end: Int,
+    stops: Int,
+    occlusion: Int,
 ) -> Pixel:
     """Callers give the two flags as constants, so that the loop has no branch on them."""
     px, py, stop, enough = ray
@@ -99,21 +104,24 @@ def blend_visits(
 
 def blend_tiles(
     work: Work,
-    projected: Array,
+    projected: Table[Projected],
     x: Int,
     y: Int,
     width: Int,
     height: Int,
-    starts: Array,
-    splats: Array,
+    starts: Array[Int],
+    splats: Array[Int],
     enough: Real,
-    stop_depth: Array,
+    stop_depth: Array2[Real],
     occlusion: Int,
     white: Real,
-    rgba: Array,
-    depth: Array,
+    channels: Writable3[Channel],
+    plane: Writable2[Real],
 ) -> None:
-    """The team stages a batch of splats, and each warp visits only those that touch its pixels."""
+    """The team stages a batch of splats, and each warp visits only those that touch its pixels.
+
+    `blending.finished` says what `channels` and `plane` receive.
+    """
     staged, touched, visits = shared_floats((BLANK + 1) * STAGED), shared_ints(8 * PITCH), shared_ints(WARPS * VISITS)
     if member() < STAGED:
         staged[BLANK * STAGED + member()] = 0.0
@@ -133,10 +141,9 @@ def blend_tiles(
                 break
             touched[own] = 0
             if batch + member() < end:
-                s = splats[batch + member()]
-                splat = held_row(projected, s, PROJECTED_FIELDS)
-                stage(splat, s, staged)
-                touched[own] = touched_warps(splat, s, area, tile // columns, tile % columns)
+                splat = held_row(projected, splats[batch + member()])
+                stage(splat, staged)
+                touched[own] = touched_warps(splat, area, tile // columns, tile % columns)
             team_sync()
             ray, last = (px, py, stop, enough), list_visits(touched, visits)
             if occlusion != 0:
@@ -146,5 +153,5 @@ def blend_tiles(
             else:
                 pixel = blend_visits(pixel, ray, staged, visits, last, 0, 0)
         if inside:
-            write_pixel(finished(pixel, occlusion, white), rgba, depth, row, column)
+            write_pixel(finished(pixel, occlusion, white), channels, plane, row, column)
         team_sync()

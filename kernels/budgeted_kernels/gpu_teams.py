@@ -3,12 +3,10 @@
 WGSL cannot count on warps, so there the functions named `..._through_memory` do a warp's part in shared memory.
 """
 
+from budgeted_kernels.datatypes import Int, Mask, Real
 from budgeted_kernels.language import (
     GPU_TEAM,
     LARGEST_INT,
-    Int,
-    Mask,
-    Real,
     bits_float,
     count_in,
     count_ones,

@@ -1,35 +1,26 @@
 """Listing splats, in depth order, by the 16-pixel tiles that they touch."""
 
-from budgeted_kernels.blending import cell_range, depth_key, tile_columns, tile_rows
-from budgeted_kernels.language import (
-    LARGEST_INT,
-    Array,
-    Int,
-    Work,
-    count_ones,
-    each,
-    held_row,
-    i32,
-    trailing_zeros,
-    without_lowest,
-)
-from budgeted_kernels.projection import PROJECTED_FIELDS, RADIUS_X, X
+from budgeted_kernels.blending import Area, cell_range, depth_key, tile_columns, tile_rows
+from budgeted_kernels.datatypes import Array, Int, SortKey, Work, Writable
+from budgeted_kernels.language import LARGEST_INT, count_ones, each, held_row, i32, trailing_zeros, without_lowest
+from budgeted_kernels.projection import Projected
+from budgeted_kernels.records import Table
 
 TILE_SHIFT = 4
 TILE = 1 << TILE_SHIFT
 
 
-def patch_of(splat: Array, s: Int, area: Array) -> Int:
+def patch_of(splat: Projected, area: Area) -> Int:
     """A splat's tiles in one word, so that listing them seldom has to read the splat again.
 
     If they lie within 4x4: the tile at that square's corner, above a bit for each. Otherwise minus their count.
     """
-    first_row, end_row = tile_rows(splat, s, area, TILE_SHIFT)
-    left = cell_range(splat[s, X] - splat[s, RADIUS_X], splat[s, X], area[0], area[2], TILE_SHIFT)[0]
+    first_row, end_row = tile_rows(splat, area, TILE_SHIFT)
+    left = cell_range(splat.x - splat.radius_x, splat.x, area[0], area[2], TILE_SHIFT)[0]
     corner = first_row * ((area[2] + TILE - 1) >> TILE_SHIFT) + left
     count, bits, fits = 0, 0, end_row - first_row <= 4 and corner < 0x8000
     for row in range(first_row, end_row):
-        first, end = tile_columns(splat, s, area, TILE_SHIFT, row)
+        first, end = tile_columns(splat, area, TILE_SHIFT, row)
         if first < end:
             count, fits = count + end - first, fits and first >= left and end <= left + 4
             if fits:
@@ -38,16 +29,26 @@ def patch_of(splat: Array, s: Int, area: Array) -> Int:
 
 
 def find_patches(
-    work: Work, projected: Array, x: Int, y: Int, width: Int, height: Int, patches: Array, keys: Array, order: Array
+    work: Work,
+    projected: Table[Projected],
+    x: Int,
+    y: Int,
+    width: Int,
+    height: Int,
+    patches: Writable[Int],
+    keys: Writable[Int],
+    order: Writable[Int],
 ) -> None:
     """Also readies the sort by depth, whose keys are unsigned."""
     for s in each(work):
-        splat = held_row(projected, s, PROJECTED_FIELDS)
-        patch = patch_of(splat, s, (x, y, width, height))
-        patches[s], keys[s], order[s] = patch, ~(depth_key(splat, s) ^ LARGEST_INT) if patch != 0 else 0, s
+        splat = held_row(projected, s)
+        patch = patch_of(splat, (x, y, width, height))
+        patches[s], keys[s], order[s] = patch, ~(depth_key(splat) ^ LARGEST_INT) if patch != 0 else 0, s
 
 
-def order_patches(work: Work, patches: Array, order: Array, ordered: Array, counts: Array) -> None:
+def order_patches(
+    work: Work, patches: Array[Int], order: Array[Int], ordered: Writable[Int], counts: Writable[Int]
+) -> None:
     for k in each(work):
         patch = patches[order[k]]
         ordered[k], counts[k] = patch, count_ones(patch & 0xFFFF) if patch > 0 else -patch
@@ -55,16 +56,16 @@ def order_patches(work: Work, patches: Array, order: Array, ordered: Array, coun
 
 def list_tiles(
     work: Work,
-    projected: Array,
+    projected: Table[Projected],
     x: Int,
     y: Int,
     width: Int,
     height: Int,
-    order: Array,
-    patches: Array,
-    ends: Array,
-    tiles: Array,
-    splats: Array,
+    order: Array[Int],
+    patches: Array[Int],
+    ends: Array[Int],
+    tiles: Writable[SortKey],
+    splats: Writable[Int],
 ) -> None:
     """`order` sorts the splats by depth. `patches`, and `ends`, the running total of their tiles, are in that order.
 
@@ -80,10 +81,10 @@ def list_tiles(
                 bit, bits = trailing_zeros(bits), without_lowest(bits)
                 tiles[place], splats[place] = (patch >> 16) + (bit >> 2) * columns + (bit & 3), s
         elif at < stop:
-            splat = held_row(projected, s, PROJECTED_FIELDS)
-            first_row, end_row = tile_rows(splat, s, area, TILE_SHIFT)
+            splat = held_row(projected, s)
+            first_row, end_row = tile_rows(splat, area, TILE_SHIFT)
             for row in range(first_row, end_row):
-                first, end = tile_columns(splat, s, area, TILE_SHIFT, row)
+                first, end = tile_columns(splat, area, TILE_SHIFT, row)
                 for column in range(first, end):
                     if at < stop:  # the compiler may round this kernel's spans differently from `patch_of`
                         tiles[at], splats[at] = row * columns + column, s
@@ -92,7 +93,7 @@ def list_tiles(
                 tiles[unused], splats[unused] = columns * ((height + TILE - 1) >> TILE_SHIFT), s
 
 
-def find_tile_starts(work: Work, tiles: Array, counted: Array, starts: Array) -> None:
+def find_tile_starts(work: Work, tiles: Array[SortKey], counted: Array[Int], starts: Writable[Int]) -> None:
     """For each tile, and one past the last, its first place in the sorted `tiles`."""
     for tile in each(work):
         first, end = 0, min(counted[0], i32(tiles.shape[0]))

@@ -1,6 +1,6 @@
 """Real spherical harmonics up to degree 3, in the order and signs that 3DGS files use."""
 
-from budgeted_kernels.language import Real
+from budgeted_kernels.datatypes import Real
 
 SH_DC = 0.28209479177387814
 

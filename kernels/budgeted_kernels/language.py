@@ -1,8 +1,9 @@
 """The small language that kernels are written in.
 
-A kernel is a plain function whose first parameter is `work`. `budgeted_gs.device` compiles it, and every function it
-calls, with Numba or by translating it to CUDA C or WGSL, and swaps each function below for that target's own. The
-bodies here state the meaning.
+A kernel is a plain function whose first parameter is `work`. A launch runs it over a count of items, such as splats or
+tiles, shared among threads. `budgeted_gs.device` compiles it, and every function it calls, with Numba or by translating
+it to CUDA C or WGSL, and swaps each function below for that target's own. The bodies here state the meaning, for one
+thread on its own. `datatypes` and `records` give the types of a kernel's parameters.
 
 Kernels in files named `cpu_*` run only on the CPU, and those in `gpu_*` only on a GPU.
 To mean the same on every target, a kernel:
@@ -11,27 +12,29 @@ To mean the same on every target, a kernel:
   overlap;
 - casts with `f32` and `i32` before it mixes integers and floats. Float literals are float32;
 - keeps integers inside int32, and never changes a variable's type;
+- assigns only once to a name that stands for an array or a row, and never gives a table a negative index;
 - avoids `math`, `abs`, `in`, chained comparisons, keyword arguments, `continue`, and `return` inside a loop.
 
-On the CPU, `load` gives `STRIP` floats at once. Arithmetic, comparisons and the functions marked "strip-wise" work on
-such strips as they do on scalars, so one formula serves a SIMD loop and a GPU thread. So do `f32` and `i32`, and
-indexing an array by a strip of integers, none of them negative.
+A team is the threads that work on one item together: `GPU_TEAM` of them on a GPU, and just one on the CPU.
+
+A strip is how one formula serves both a CPU's vector instructions and a GPU's threads. On the CPU it is `STRIP` numbers
+at once, each in its own place, and on a GPU it is the thread's one number. Arithmetic, comparisons, `f32`, `i32` and
+the functions marked "strip-wise" take strips as they do scalars. So does indexing, if no index is negative.
 """
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
-Array = Any
-Work = Any
-Real = Any  # a float32 or a strip of them
-Int = Any
-Mask = Any  # a bool or a strip of them
+from budgeted_kernels.datatypes import AnyRank, Array, Array3, Element, Int, Mask, Real, Work, Writable, Writable2
+from budgeted_kernels.records import Record, Row, Table, Written
 
-f32: Any = np.float32
-i32: Any = np.int32
-i64: Any = np.int64
+f32 = cast(Callable[[float], Real], np.float32)
+i32 = cast(Callable[[float], Int], np.int32)
+i64 = cast(Callable[[int], Int], np.int64)
+
+Number = TypeVar("Number", Int, Real)
 
 STRIP = 16
 GPU_TEAM = 256
@@ -45,7 +48,7 @@ def each(work: Work) -> Iterable[Int]:
 
 
 def teams(work: Work) -> Iterable[Int]:
-    """The items that fall to this team: one CPU thread, or one block of `GPU_TEAM` threads."""
+    """The items of a launch that fall to this team. All its members go through the same ones."""
     return range(work[0], work[1])
 
 
@@ -55,7 +58,7 @@ def members(count: Int) -> Iterable[Int]:
 
 
 def strips(count: Int) -> Iterable[Int]:
-    """Like `members`, for use with `load` and `store`. The CPU runs up to `STRIP - 1` elements past `count`."""
+    """Like `members`, but only the start of each strip. The CPU's last may reach `STRIP - 1` elements past `count`."""
     return range(count)
 
 
@@ -70,6 +73,7 @@ def strip_width() -> Int:
 
 
 def member() -> Int:
+    """This thread's number within its team."""
     return 0
 
 
@@ -82,12 +86,12 @@ def team_sync() -> None:
 
 
 def team_scan(count: Int) -> tuple[Int, Int]:
-    """`team_sync`, and the sum of the earlier members' counts, then of all. Sums stop at `LARGEST_INT`."""
+    """Waits for the team. Gives the sum of the earlier members' counts, and of all. Sums stop at `LARGEST_INT`."""
     return i32(0), i32(count)
 
 
 def team_sum(x: Real) -> Real:
-    """`team_sync`, and the sum over the team, always added in the same order."""
+    """Waits for the team, and gives the sum of its members' values, always added in the same order."""
     return x
 
 
@@ -97,26 +101,27 @@ def worker(work: Work) -> Int:
 
 
 def team_row(work: Work) -> Int:
-    """A row of scratch that no other running team has, of `Device.team_rows(count)`."""
+    """A number below `Device.team_rows(count)` that no other running team has, to pick its row of scratch memory."""
     return work[2]
 
 
-def tally(table: Array, row: Int, column: Int, amount: Real) -> None:
+def tally(table: Writable2[Number], row: Int, column: Int, amount: Number) -> None:
     """Adds to a table: atomically on a GPU, plainly on the CPU, where each `worker` must keep to its own rows."""
     table[row, column] += amount
 
 
-def as_element(array: Array, x: Real) -> Real:
+def as_element(array: AnyRank[Element], x: Real) -> Element:
     """Lets a float be stored in an array of any type."""
-    return x
+    return x  # type: ignore[return-value]
 
 
-def load(array: Array, index: Int) -> Real:
-    """Reads a flat float32 array."""
+def load(array: Array[Real], index: Int) -> Real:
+    """A strip of consecutive elements, from `index` on."""
     return array[index]
 
 
-def store(array: Array, index: Int, value: Real) -> None:
+def store(array: Writable[Real], index: Int, value: Real) -> None:
+    """Writes a strip to consecutive elements, from `index` on."""
     array[index] = value
 
 
@@ -130,24 +135,28 @@ def strip_from(first: Int) -> Int:
     return first
 
 
-def spread_out(strip: Real) -> Real:
-    """The strip in memory, for a loop to `pick` from. From a register, each pick would store all of it first.
+def spread_out(strip: Number) -> Number:
+    """Copies a strip to memory once, for a loop to `pick` from. Otherwise every `pick` would make that copy.
 
-    It lasts only until the calling function returns.
+    The copy lasts only until the calling function returns.
     """
     return strip
 
 
-def pick(strip: Real, place: Int) -> Real:
+def pick(strip: Number, place: Int) -> Number:
+    """The number in one place of a strip."""
     return strip
 
 
-def word_at(chunks: Array, slot: Int, word: Int, lane: Int) -> Int:
-    """Reads a 3-D int32 array. `lane` may be a strip: of consecutive integers, unless `slot` is a strip too."""
+def word_at(chunks: Array3[Int], slot: Int, word: Int, lane: Int) -> Int:
+    """One 32-bit word of the node in lane `lane` of the chunk in slot `slot`. `nodes` says what the words hold.
+
+    `lane` may be a strip. Unless `slot` is one too, its lanes must be consecutive, and the CPU reads them in one load.
+    """
     return chunks[slot, word, lane]
 
 
-def where(condition: Mask, chosen: Real, otherwise: Real) -> Real:
+def where(condition: Mask, chosen: Number, otherwise: Number) -> Number:
     """Strip-wise."""
     return chosen if condition else otherwise
 
@@ -178,7 +187,10 @@ def exp2(x: Real) -> Real:
 
 
 def times_exp2(x: Real, factor: Real) -> Real:
-    """Strip-wise. A step shorter than the product if a loop keeps the factor, which must be from 2^-20 to 2^20."""
+    """Strip-wise. `factor * exp2(x)`, for a factor from 2^-20 to 2^20.
+
+    The CPU folds the factor into the coefficients of its polynomial, so a loop with a fixed factor saves a multiply.
+    """
     return factor * np.exp2(x)
 
 
@@ -192,26 +204,27 @@ def floor(x: Real) -> Real:
 
 
 def float_bits(x: Real) -> Int:
-    """Strip-wise."""
-    return f32(x).view(i32)
+    """Strip-wise. The float's 32 bits, read as an integer."""
+    return i32(np.float32(x).view(np.int32).item())
 
 
 def bits_float(bits: Int) -> Real:
-    """Strip-wise."""
-    return i32(bits).view(f32)
+    """Strip-wise. The inverse of `float_bits`."""
+    return f32(np.int32(bits).view(np.float32).item())
 
 
 def strip_sum(strip: Real) -> Real:
+    """The sum of all its places."""
     return strip
 
 
 def mask_bits(mask: Mask) -> Int:
-    """Bit k is place k of a strip of bools."""
+    """A strip of bools as an integer, with place k in bit k. It is 0 if none is true."""
     return int(mask)
 
 
-def prefetch(array: Array, place: Int) -> None:
-    """On the CPU, starts to bring an element into the cache. It is counted as if flat, and need not exist."""
+def prefetch(array: AnyRank[Any] | Table[Record], place: Int) -> None:
+    """On the CPU, starts to bring an element into the cache. `place` counts through all rows, and may be too large."""
 
 
 def trailing_zeros(bits: Int) -> Int:
@@ -228,25 +241,26 @@ def count_ones(bits: Int) -> Int:
 
 
 # On a GPU these move floats between memory and registers 16 bytes at a time, so addresses must be multiples of 16.
-# What they give stands for the array at that one place, under indices that the compiler can work out.
+# Registers cannot be indexed at run time, so the indices into what they give must be known when it is compiled.
+# On the CPU and in WGSL they are plain accesses.
 
 
-def held_row(table: Array, row: Int, fields: int) -> Array:
+def held_row(table: Table[Row], row: Int) -> Row:
     """To read a row of a table that the kernel does not write to."""
-    return table
+    return table[row]
 
 
-def held_run(array: Array, first: Int, count: int) -> Array:
-    """The same for part of a flat array."""
+def held_run(array: Array[Real], first: Int, count: int) -> Array[Real]:
+    """To read `count` elements from `first` on, under the same indices as in the array itself."""
     return array
 
 
-def new_row(table: Array, fields: int) -> Array:
-    """To write a row, which `put_row` must then store."""
-    return table
+def new_row(table: Table[Row], row: Int) -> Row:
+    """To write a whole row, which `put_row` must then store."""
+    return table[row]
 
 
-def put_row(table: Array, row: Int, new: Array) -> None:
+def put_row(table: Table[Record[Written]], row: Int, new: Record) -> None:
     pass
 
 
@@ -260,36 +274,37 @@ def angle(y: Real, x: Real) -> Real:
 # The GPU only.
 
 
-def shared_floats(count: int) -> Array:
-    """An array that the team shares."""
-    return np.empty(count, f32)
+def shared_floats(count: int) -> Writable[Real]:
+    """An uninitialised array in the fast memory that the team shares."""
+    return cast(Writable[Real], np.empty(count, np.float32))
 
 
-def shared_ints(count: int) -> Array:
-    return np.empty(count, i32)
+def shared_ints(count: int) -> Writable[Int]:
+    return cast(Writable[Int], np.empty(count, np.int32))
 
 
-def count_in(shared: Array, index: Int) -> None:
+def count_in(shared: Writable[Int], index: Int) -> None:
     """Adds 1 to an element of `shared_ints`, atomically."""
     shared[index] += 1
 
 
-def mark_in(shared: Array, index: Int, bits: Int) -> None:
+def mark_in(shared: Writable[Int], index: Int, bits: Int) -> None:
     """Sets bits in an element of `shared_ints`, atomically."""
     shared[index] |= bits
 
 
-def own_ints(count: int) -> Array:
+def own_ints(count: int) -> Writable[Int]:
     """An array in this thread's registers, so long as only `unrolled` loops index it."""
-    return np.empty(count, i32)
+    return cast(Writable[Int], np.empty(count, np.int32))
 
 
 def unrolled(count: int) -> Iterable[Int]:
+    """A loop that is written out once for each value, which makes that value a constant."""
     return range(count)
 
 
 def warp_votes(vote: Int) -> Int:
-    """A bit for each thread of the warp: the 32 around this one. It is only for CUDA, in `gpu_teams`."""
+    """A bit for each of the warp's 32 threads, set if its vote is not 0. Only CUDA has it: see `gpu_teams`."""
     return vote
 
 
@@ -303,7 +318,7 @@ def warp_sync() -> None:
 
 
 def team_count(vote: Mask) -> Int:
-    """`team_sync`, and how many members voted true."""
+    """Waits for the team, and gives how many of its members voted true."""
     return int(vote)
 
 

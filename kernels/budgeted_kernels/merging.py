@@ -4,14 +4,11 @@ A level's n inputs are rows 0..n of `moments`, in curve order, `PAGE` to a page.
 `n + p * PAGE` onwards.
 """
 
+from budgeted_kernels.datatypes import Array, Int, Real, Work, Writable, Writable2
 from budgeted_kernels.harmonics import SH_DC
 from budgeted_kernels.language import (
     INFINITY,
     STRIP,
-    Array,
-    Int,
-    Real,
-    Work,
     bits_float,
     clamp,
     f32,
@@ -34,21 +31,17 @@ from budgeted_kernels.language import (
     where,
 )
 from budgeted_kernels.moments import (
-    CONTRAST,
-    MASSES,
-    NEARNESS,
-    OPEN_CONTRAST,
-    PLAIN_CONTRAST,
-    SH,
-    SIZE,
-    TEXTURE_CONTRAST,
     Gaussian,
+    Moments,
+    RulesRow,
+    Viewing,
     exposure,
     merge_error,
     merge_pair,
     pair_frame,
     switch_size,
 )
+from budgeted_kernels.records import Table, Written
 
 PAGE = 4096
 FAN_OUT = 16  # a page leaves one root for this many inputs, and so this many pages share an upper page
@@ -60,7 +53,8 @@ CLOSING = 8.0  # turns mass over a mean squared distance into about an optical d
 # A team's scratch is planes of floats, with room on both sides for strips to overhang.
 MARGIN = WINDOW + STRIP
 PLANE = PAGE + 2 * MARGIN + STRIP
-COLOUR = MASSES + 3  # after the planes that mirror a row of moments
+MASSES = Moments.masses.start  # the first planes mirror the columns of `Moments`, as far as its masses
+COLOUR = Moments.masses.stop
 CONTRASTS = COLOUR + 3
 PARTNER = CONTRASTS + 1
 COSTS = PARTNER + 1  # one plane for each distance along the curve
@@ -72,11 +66,11 @@ PAIRS = PAGE
 LIST_INTS = 2 * PAGE
 
 
-def plane(planes: Array, field: Int, i: Int) -> Real:
+def plane(planes: Array[Real], field: Int, i: Int) -> Real:
     return load(planes, field * PLANE + MARGIN + i)
 
 
-def gaussian_strip(planes: Array, i: Int) -> Gaussian:
+def gaussian_strip(planes: Array[Real], i: Int) -> Gaussian:
     return (
         (plane(planes, 0, i), plane(planes, 1, i), plane(planes, 2, i)),
         (
@@ -91,14 +85,14 @@ def gaussian_strip(planes: Array, i: Int) -> Gaussian:
     )
 
 
-def squared_distance(planes: Array, field: Int, i: Int, j: Int) -> Real:
+def squared_distance(planes: Array[Real], field: Int, i: Int, j: Int) -> Real:
     """Between the positions, or the colours, of two strips."""
     x, y = plane(planes, field, i) - plane(planes, field, j), plane(planes, field + 1, i) - plane(planes, field + 1, j)
     z = plane(planes, field + 2, i) - plane(planes, field + 2, j)
     return x * x + y * y + z * z
 
 
-def contrast_of(planes: Array, i: Int, rules: Array) -> Real:
+def contrast_of(planes: Array[Real], i: Int, rules: RulesRow) -> Real:
     """For a strip. Where neighbours of one colour close behind a splat, moving it about changes little. Where they
     leave gaps, anything may show through."""
     mass, texture, spread = strip_of(1e-30), strip_of(0.0), strip_of(1e-30)
@@ -107,16 +101,18 @@ def contrast_of(planes: Array, i: Int, rules: Array) -> Real:
         mass, texture = mass + weight, texture + weight * squared_distance(planes, COLOUR, i, j)
         spread += weight * squared_distance(planes, 0, i, j)
     openness = clamp(1.0 / (1.0 + CLOSING * mass / (spread / mass)), 0.0, 1.0)
-    textured = rules[TEXTURE_CONTRAST] * minimum(texture / mass, 3.0)
-    return rules[PLAIN_CONTRAST] + textured + rules[OPEN_CONTRAST] * openness * openness
+    textured = rules.texture_contrast * minimum(texture / mass, 3.0)
+    return rules.plain_contrast + textured + rules.open_contrast * openness * openness
 
 
-def fill_planes(moments: Array, lists: Array, count: Int, rules: Array, planes: Array) -> None:
+def fill_planes(
+    moments: Table[Moments[Written]], lists: Array[Int], count: Int, rules: RulesRow, planes: Writable[Real]
+) -> None:
     for i in members(count):
         for field in range(COLOUR):
-            planes[field * PLANE + MARGIN + i] = moments[lists[i], field]
+            planes[field * PLANE + MARGIN + i] = moments[lists[i]].columns[field]
         for field in range(3):
-            planes[(COLOUR + field) * PLANE + MARGIN + i] = moments[lists[i], SH + field] * SH_DC
+            planes[(COLOUR + field) * PLANE + MARGIN + i] = moments[lists[i]].sh[field] * SH_DC
     for k in members(NEIGHBOURS):
         for field in range(CONTRASTS):
             planes[field * PLANE + MARGIN - 1 - k], planes[field * PLANE + MARGIN + count + k] = 0.0, 0.0
@@ -125,7 +121,7 @@ def fill_planes(moments: Array, lists: Array, count: Int, rules: Array, planes: 
         store(planes, CONTRASTS * PLANE + MARGIN + i, contrast_of(planes, i, rules))
     team_sync()
     for i in members(count):
-        moments[lists[i], CONTRAST] = planes[CONTRASTS * PLANE + MARGIN + i]
+        moments[lists[i]].contrast = planes[CONTRASTS * PLANE + MARGIN + i]
 
 
 def geometric_mix(a: Real, b: Real, share: Real) -> Real:
@@ -133,13 +129,13 @@ def geometric_mix(a: Real, b: Real, share: Real) -> Real:
     return bits_float(i32(float_bits(a) + i32(share * f32(float_bits(b) - float_bits(a)))))
 
 
-def price_pairs(count: Int, window: Int, jitter: Array, rules: Array, planes: Array) -> None:
+def price_pairs(count: Int, window: Int, jitter: Array[Real], rules: RulesRow, planes: Writable[Real]) -> None:
     for i in strips(count):
         for step in range(1, window + 1):
             contrasts = plane(planes, CONTRASTS, i), plane(planes, CONTRASTS, i + step)
             a, b = gaussian_strip(planes, i), gaussian_strip(planes, i + step)
             error = merge_error(a, b, squared_distance(planes, COLOUR, i, i + step), contrasts, rules)
-            cost = geometric_mix(clamp(error, 1e-30, 1e30), minimum(pair_frame(a, b)[1], 1e30), rules[NEARNESS])
+            cost = geometric_mix(clamp(error, 1e-30, 1e30), minimum(pair_frame(a, b)[1], 1e30), rules.nearness)
             # Without jitter, equal costs would let only one pair merge in each round.
             store(planes, (COSTS + step - 1) * PLANE + MARGIN + i, cost * load(jitter, i + 7 * step))
     team_sync()
@@ -150,7 +146,7 @@ def price_pairs(count: Int, window: Int, jitter: Array, rules: Array, planes: Ar
     team_sync()
 
 
-def choose_partners(count: Int, window: Int, planes: Array) -> None:
+def choose_partners(count: Int, window: Int, planes: Writable[Real]) -> None:
     """Ties go to the nearer partner, then the earlier, so the cheapest pair of all is always mutual."""
     for i in strips(count):
         best = plane(planes, COSTS, i - 1)
@@ -163,7 +159,7 @@ def choose_partners(count: Int, window: Int, planes: Array) -> None:
     team_sync()
 
 
-def list_mutual_pairs(planes: Array, lists: Array, count: Int, most: Int, next_node: Int) -> Int:
+def list_mutual_pairs(planes: Array[Real], lists: Writable[Int], count: Int, most: Int, next_node: Int) -> Int:
     """Returns how many. Each merged node takes the place of the earlier of its two in the active list."""
     kept, pairs = i32(0), i32(0)
     for start in range(0, count, team_size()):
@@ -185,37 +181,53 @@ def list_mutual_pairs(planes: Array, lists: Array, count: Int, most: Int, next_n
     return i32(min(pairs, most))
 
 
+def merge_viewings(first: Viewing, second: Viewing, share: Real, into: Viewing[Written]) -> None:
+    into.importance = first.importance + share * (second.importance - first.importance)
+    into.dilation = first.dilation + share * (second.dilation - first.dilation)
+
+
 def merge_pairs(
-    moments: Array, lists: Array, pairs: Int, next_node: Int, exposed: Real, rules: Array, planes: Array, parents: Array
+    moments: Table[Moments[Written]],
+    viewings: Table[Viewing[Written]],
+    lists: Array[Int],
+    pairs: Int,
+    next_node: Int,
+    exposed: Real,
+    rules: RulesRow,
+    planes: Writable[Real],
+    parents: Writable[Int],
 ) -> None:
     """Switch sizes are the costly part, so they are found a strip at a time, in a plane that the round is done with."""
     for k in members(pairs):
         first, second = lists[PAIRS + 2 * k], lists[PAIRS + 2 * k + 1]
-        planes[COSTS * PLANE + k] = merge_pair(moments, first, second, next_node + k, rules)
+        planes[COSTS * PLANE + k], share = merge_pair(moments[first], moments[second], moments[next_node + k], rules)
+        if len(viewings) > 0:
+            merge_viewings(viewings[first], viewings[second], share, viewings[next_node + k])
         parents[first], parents[second] = next_node + k, next_node + k
     for start in strips(pairs):
         at, colour_distances = PAIRS + 2 * items_from(start, pairs), load(planes, COSTS * PLANE + start)
-        sizes = switch_size(moments, lists[at], lists[at + 1], colour_distances, exposed, rules)
+        sizes = switch_size(moments[lists[at]], moments[lists[at + 1]], colour_distances, exposed, rules)
         store(planes, COSTS * PLANE + start, sizes)
     for k in members(pairs):
-        moments[next_node + k, SIZE] = planes[COSTS * PLANE + k]
+        moments[next_node + k].size = planes[COSTS * PLANE + k]
 
 
 def merge_pages(
     work: Work,
-    moments: Array,
+    moments: Table[Moments[Written]],
+    viewings: Table[Viewing[Written]],
     inputs: Int,
-    root_counts: Array,
+    root_counts: Array[Int],
     wrap_roots: Int,
-    jitter: Array,
-    rules: Array,
-    all_planes: Array,
-    all_lists: Array,
-    parents: Array,
-    roots: Array,
+    jitter: Array[Real],
+    rules: RulesRow,
+    all_planes: Writable2[Real],
+    all_lists: Writable2[Int],
+    parents: Writable[Int],
+    roots: Writable[Int],
 ) -> None:
     """With `wrap_roots`, an input that ends as a root gets a copy of itself as a parent, so that it stays in this page
-    and the page below finds it there."""
+    and the page below finds it there. `viewings` has a row for each of `moments`, or none."""
     planes, lists = all_planes[team_row(work)], all_lists[team_row(work)]
     for page in teams(work):
         count, next_node = i32(min(PAGE, inputs - page * PAGE)), i32(inputs + page * PAGE)
@@ -229,15 +241,15 @@ def merge_pages(
             price_pairs(count, window, jitter, rules, planes)
             choose_partners(count, window, planes)
             pairs = list_mutual_pairs(planes, lists, count, count - root_counts[page], next_node)
-            merge_pairs(moments, lists, pairs, next_node, exposed, rules, planes, parents)
+            merge_pairs(moments, viewings, lists, pairs, next_node, exposed, rules, planes, parents)
             count, next_node = i32(count - pairs), i32(next_node + pairs)
             team_sync()
         for i in members(count):
             root = lists[i]
             if wrap_roots != 0 and root < inputs:
-                for field in range(i32(moments.shape[1])):
-                    moments[next_node + i, field] = moments[root, field]
-                moments[next_node + i, SIZE] = maximum(moments[root, SIZE], 1e-9)
+                for field in range(i32(len(moments[root].columns))):
+                    moments[next_node + i].columns[field] = moments[root].columns[field]
+                moments[next_node + i].size = maximum(moments[root].size, 1e-9)
                 parents[root] = next_node + i
                 root = i32(next_node + i)
             roots[page * (PAGE // FAN_OUT) + i] = root

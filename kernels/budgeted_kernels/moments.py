@@ -8,12 +8,9 @@ Rasterizers cut a splat off where its alpha is under 1/255, which takes just tha
 count only the opacity above the cut, and splats too faint to draw weigh nothing.
 """
 
+from budgeted_kernels.datatypes import Int, Quaternion, Real, Symmetric, Vector, Work
 from budgeted_kernels.harmonics import SH_DC
 from budgeted_kernels.language import (
-    Array,
-    Int,
-    Real,
-    Work,
     clamp,
     each,
     exp2,
@@ -28,20 +25,7 @@ from budgeted_kernels.language import (
     where,
 )
 from budgeted_kernels.projection import ALPHA_MIN, TWO_LN_2, rotate
-
-# A row of splats: position, then these.
-SPLAT_SCALES = 3
-SPLAT_WXYZ = 6
-SPLAT_OPACITY = 10
-SPLAT_SH = 11
-
-# A row of moments: position, then these.
-COVARIANCE = 3  # xx, xy, xz, yy, yz, zz
-MASSES = 9  # 3
-SIZE = 12  # the switch size: the error of drawing this node in place of its children, as a length
-REACH = 13  # the radius that holds all that this node and its descendants draw
-CONTRAST = 14  # the squared distance from its colour to that of whatever lies behind it
-SH = 15
+from budgeted_kernels.records import Access, Field, Fields, Record, Run, Table, Written
 
 OPACITY_MAX = 16.0
 HEAP_DEPTH = 150.0  # an optical depth that no surface or foliage reaches
@@ -52,21 +36,49 @@ OVERLAP_KNEE = 0.4
 OVERLAP_SLOPE = 0.22
 SWELLING = 1.06  # of a merged node's variance, which closes the gaps between neighbours
 
-# A row of `rules`. `budgeted_gs.tree.rules` describes each.
-JUDGING_BLUR = 0
-GRAIN_AREA = 1
-PLAIN_CONTRAST = 2
-TEXTURE_CONTRAST = 3
-ORDER_ERROR = 4
-SATURATION = 5
-OPEN_CONTRAST = 6
-LEAN = 7
-NEARNESS = 8
-
-Vector = tuple[Real, Real, Real]
-Symmetric = tuple[Real, Real, Real, Real, Real, Real]
 Gaussian = tuple[Vector, Symmetric, Vector]  # position, covariance, masses
 Flat = tuple[Real, Real, Real]  # a 2-D covariance
+
+
+class SplatRow(Record[Access]):
+    position = Fields[Vector]()
+    scales = Fields[Vector]()
+    wxyz = Fields[Quaternion]()
+    opacity = Field[Real]()
+    sh = Run()  # red, green and blue of each coefficient
+
+
+class Moments(Record[Access]):
+    """A node while its tree is built."""
+
+    position = Fields[Vector]()
+    covariance = Fields[Symmetric]()
+    masses = Fields[Vector]()
+    size = Field[Real]()  # the switch size: the error of drawing this node in place of its children, as a length
+    reach = Field[Real]()  # the radius that holds all that this node and its descendants draw
+    contrast = Field[Real]()  # the squared distance from its colour to that of whatever lies behind it
+    sh = Run()
+
+
+class Viewing(Record[Access]):
+    """How an export's views see a node, relative to a typical one. A merge averages these as it does colour."""
+
+    importance = Field[Real]()
+    dilation = Field[Real]()
+
+
+class RulesRow(Record[Access]):
+    """`budgeted_gs.tree.rules` describes them."""
+
+    judging_blur = Field[Real]()
+    grain_area = Field[Real]()
+    plain_contrast = Field[Real]()
+    texture_contrast = Field[Real]()
+    order_error = Field[Real]()
+    saturation = Field[Real]()
+    open_contrast = Field[Real]()
+    lean = Field[Real]()
+    nearness = Field[Real]()
 
 
 def opacity_of(optical_depth: Real) -> Real:
@@ -99,45 +111,38 @@ def mean_areas(vx: Real, vy: Real, vz: Real) -> tuple[Real, Real]:
     return total * sqrt((x * y + x * z + y * z) * (1.0 / 3.0)), sqrt(total * (2.0 / 3.0))
 
 
-def splat_reach(splats: Array, i: Int) -> Real:
-    largest = maximum(splats[i, SPLAT_SCALES], maximum(splats[i, SPLAT_SCALES + 1], splats[i, SPLAT_SCALES + 2]))
-    return largest * sqrt(TWO_LN_2 * log2(maximum(splats[i, SPLAT_OPACITY] * 255.0, 1.0))) * 1.005
+def splat_reach(splat: SplatRow) -> Real:
+    sx, sy, sz = splat.scales
+    return maximum(sx, maximum(sy, sz)) * sqrt(TWO_LN_2 * log2(maximum(splat.opacity * 255.0, 1.0))) * 1.005
 
 
-def splat_moments(work: Work, splats: Array, moments: Array) -> None:
+def splat_moments(work: Work, splats: Table[SplatRow], moments: Table[Moments[Written]]) -> None:
     for i in each(work):
-        w, x = splats[i, SPLAT_WXYZ], splats[i, SPLAT_WXYZ + 1]
-        y, z = splats[i, SPLAT_WXYZ + 2], splats[i, SPLAT_WXYZ + 3]
-        sx, sy = minimum(splats[i, SPLAT_SCALES], 1e9), minimum(splats[i, SPLAT_SCALES + 1], 1e9)
-        sz = minimum(splats[i, SPLAT_SCALES + 2], 1e9)
+        splat, node = splats[i], moments[i]
+        (w, x, y, z), scales = splat.wxyz, splat.scales
+        sx, sy, sz = minimum(scales[0], 1e9), minimum(scales[1], 1e9), minimum(scales[2], 1e9)
         ax, ay, az = rotate(w, x, y, z, sx, 0.0, 0.0)
         bx, by, bz = rotate(w, x, y, z, 0.0, sy, 0.0)
         cx, cy, cz = rotate(w, x, y, z, 0.0, 0.0, sz)
-        for k in range(3):
-            moments[i, k] = splats[i, k]
-        moments[i, COVARIANCE], moments[i, COVARIANCE + 1] = ax * ax + bx * bx + cx * cx, ax * ay + bx * by + cx * cy
-        moments[i, COVARIANCE + 2], moments[i, COVARIANCE + 3] = (
+        node.position = splat.position
+        node.covariance = (
+            ax * ax + bx * bx + cx * cx,
+            ax * ay + bx * by + cx * cy,
             ax * az + bx * bz + cx * cz,
             ay * ay + by * by + cy * cy,
-        )
-        moments[i, COVARIANCE + 4], moments[i, COVARIANCE + 5] = (
             ay * az + by * bz + cy * cz,
             az * az + bz * bz + cz * cz,
         )
-        depth = optical_depth_of(clamp(splats[i, SPLAT_OPACITY] - ALPHA_MIN, 0.0, OPACITY_MAX))
+        depth = optical_depth_of(clamp(splat.opacity - ALPHA_MIN, 0.0, OPACITY_MAX))
         area, girth = mean_areas(sx * sx, sy * sy, sz * sz)
-        moments[i, MASSES], moments[i, MASSES + 1], moments[i, MASSES + 2] = depth * area, depth * girth, depth
-        moments[i, SIZE], moments[i, REACH] = 0.0, splat_reach(splats, i)
-        for k in range(i32(splats.shape[1]) - SPLAT_SH):
-            moments[i, SH + k] = splats[i, SPLAT_SH + k]
+        node.masses = depth * area, depth * girth, depth
+        node.size, node.reach = 0.0, splat_reach(splat)
+        for k in range(i32(len(splat.sh))):
+            node.sh[k] = splat.sh[k]
 
 
-def gaussian_at(moments: Array, i: Int) -> Gaussian:
-    return (
-        (moments[i, 0], moments[i, 1], moments[i, 2]),
-        (moments[i, 3], moments[i, 4], moments[i, 5], moments[i, 6], moments[i, 7], moments[i, 8]),
-        (moments[i, MASSES], moments[i, MASSES + 1], moments[i, MASSES + 2]),
-    )
+def gaussian_of(node: Moments) -> Gaussian:
+    return node.position, node.covariance, node.masses
 
 
 def pair_frame(a: Gaussian, b: Gaussian) -> tuple[Vector, Real]:
@@ -200,10 +205,10 @@ def shadow_errors(a: Flat, b: Flat, merged: Flat, u: Real, v: Real, unit: Real, 
     return coverage, share * share * aa + rest * rest * bb - 2.0 * share * rest * ab, ab
 
 
-def merge_error(a: Gaussian, b: Gaussian, colour_distance: Real, contrasts: tuple[Real, Real], rules: Array) -> Real:
+def merge_error(a: Gaussian, b: Gaussian, colour_distance: Real, contrasts: tuple[Real, Real], rules: RulesRow) -> Real:
     """The squared L2 difference between two splats and their merge, summed over three axis views, which is an area."""
     d, spread = pair_frame(a, b)
-    unit, blur = 1.0 / spread, rules[JUDGING_BLUR]
+    unit, blur = 1.0 / spread, rules.judging_blur
     mass_a, mass_b = dilated_mass(a[2], unit, blur), dilated_mass(b[2], unit, blur)
     share = mass_b / (mass_a + mass_b)
     first, second = shadows(a[1], unit, blur), shadows(b[1], unit, blur)
@@ -214,26 +219,23 @@ def merge_error(a: Gaussian, b: Gaussian, colour_distance: Real, contrasts: tupl
     x = shadow_errors(first[2], second[2], merged[2], d[1], d[2], unit, share, peaks)
     contrast = contrasts[0] + share * (contrasts[1] - contrasts[0])
     hidden = x[2] + y[2] + z[2]
-    error = contrast * (x[0] + y[0] + z[0]) + colour_distance * (x[1] + y[1] + z[1] + rules[ORDER_ERROR] * hidden)
-    return error * spread / (1.0 + rules[SATURATION] * peaks[2])
+    error = contrast * (x[0] + y[0] + z[0]) + colour_distance * (x[1] + y[1] + z[1] + rules.order_error * hidden)
+    return error * spread / (1.0 + rules.saturation * peaks[2])
 
 
-def exposure(moments: Array, first: Int, count: Int) -> Real:
+def exposure(moments: Table[Moments], first: Int, count: Int) -> Real:
     """1, unless these nodes are heaped so deep that nearly all of them hide each other from every side.
 
     The occlusion pass cannot find that, because they are all at one depth. The whole team must call it.
     """
     mass, x, y, z, second_moment = 1e-30, 0.0, 0.0, 0.0, 0.0
+    origin = moments[first].position
     for k in members(count):
-        i = first + k
-        weight = moments[i, MASSES]
-        dx, dy, dz = (
-            moments[i, 0] - moments[first, 0],
-            moments[i, 1] - moments[first, 1],
-            moments[i, 2] - moments[first, 2],
-        )
+        node = moments[first + k]
+        weight, position = node.masses[0], node.position
+        dx, dy, dz = position[0] - origin[0], position[1] - origin[1], position[2] - origin[2]
         mass, x, y, z = mass + weight, x + weight * dx, y + weight * dy, z + weight * dz
-        second_moment += weight * (trace(gaussian_at(moments, i)[1]) + dx * dx + dy * dy + dz * dz)
+        second_moment += weight * (trace(node.covariance) + dx * dx + dy * dy + dz * dz)
     mass, x, y, z = team_sum(mass), team_sum(x), team_sum(y), team_sum(z)
     second_moment = team_sum(second_moment)
     offset = length(x / mass, y / mass, z / mass)
@@ -242,34 +244,30 @@ def exposure(moments: Array, first: Int, count: Int) -> Real:
     return shallowness * shallowness
 
 
-def merge_pair(moments: Array, first: Int, second: Int, into: Int, rules: Array) -> Real:
-    """All but the switch size. Returns the squared distance between the two colours."""
-    a, b = gaussian_at(moments, first), gaussian_at(moments, second)
+def merge_pair(first: Moments, second: Moments, into: Moments[Written], rules: RulesRow) -> tuple[Real, Real]:
+    """All but the switch size. Returns the squared distance between the colours, and the second's share of them."""
+    a, b = gaussian_of(first), gaussian_of(second)
     d, spread = pair_frame(a, b)
-    dilation = minimum(rules[GRAIN_AREA] / spread, rules[JUDGING_BLUR])
+    dilation = minimum(rules.grain_area / spread, rules.judging_blur)
     mass_a, mass_b = dilated_mass(a[2], 1.0 / spread, dilation), dilated_mass(b[2], 1.0 / spread, dilation)
     colour_share, colour_distance = mass_b / (mass_a + mass_b), 0.0
-    for k in range(SH, i32(moments.shape[1])):
-        difference = moments[second, k] - moments[first, k]
-        moments[into, k] = moments[first, k] + colour_share * difference
+    for k in range(i32(len(into.sh))):
+        difference = second.sh[k] - first.sh[k]
+        into.sh[k] = first.sh[k] + colour_share * difference
         colour_distance += difference * difference
-    share = 1.0 / (1.0 + exp2(clamp(rules[LEAN] * log2(mass_a / mass_b), -60.0, 60.0)))
+    share = 1.0 / (1.0 + exp2(clamp(rules.lean * log2(mass_a / mass_b), -60.0, 60.0)))
     c = merged_covariance(a[1], b[1], d, share)
-    moments[into, 0], moments[into, 1] = a[0][0] + share * d[0], a[0][1] + share * d[1]
-    moments[into, 2], moments[into, 3], moments[into, 4] = a[0][2] + share * d[2], c[0], c[1]
-    moments[into, 5], moments[into, 6], moments[into, 7], moments[into, 8] = c[2], c[3], c[4], c[5]
-
-    for k in range(MASSES, MASSES + 3):
-        moments[into, k] = moments[first, k] + moments[second, k]
+    into.position, into.covariance = (a[0][0] + share * d[0], a[0][1] + share * d[1], a[0][2] + share * d[2]), c
+    into.masses = a[2][0] + b[2][0], a[2][1] + b[2][1], a[2][2] + b[2][2]
     distance = length(d[0], d[1], d[2])
-    below = maximum(share * distance + moments[first, REACH], (1.0 - share) * distance + moments[second, REACH])
-    moments[into, REACH] = maximum(below, EXTENT * sqrt(SWELLING * trace(c))) * 1.002
-    return colour_distance * (SH_DC * SH_DC)
+    below = maximum(share * distance + first.reach, (1.0 - share) * distance + second.reach)
+    into.reach = maximum(below, EXTENT * sqrt(SWELLING * trace(c))) * 1.002
+    return colour_distance * (SH_DC * SH_DC), colour_share
 
 
-def switch_size(moments: Array, first: Int, second: Int, colour_distance: Real, exposed: Real, rules: Array) -> Real:
+def switch_size(first: Moments, second: Moments, colour_distance: Real, exposed: Real, rules: RulesRow) -> Real:
     """Strip-wise. Of the merge of two nodes, and never under their own."""
-    contrasts = moments[first, CONTRAST], moments[second, CONTRAST]
-    error = merge_error(gaussian_at(moments, first), gaussian_at(moments, second), colour_distance, contrasts, rules)
+    contrasts = first.contrast, second.contrast
+    error = merge_error(gaussian_of(first), gaussian_of(second), colour_distance, contrasts, rules)
     own = maximum(sqrt(maximum(error, 0.0)) * exposed, 1e-9)
-    return maximum(own, maximum(moments[first, SIZE], moments[second, SIZE]))
+    return maximum(own, maximum(first.size, second.size))

@@ -3,12 +3,9 @@
 docs/factree.md specifies the layout.
 """
 
+from budgeted_kernels.datatypes import Array, Array3, Int, Real, Work, Writable, Writable2, Writable3
 from budgeted_kernels.language import (
     INFINITY,
-    Array,
-    Int,
-    Real,
-    Work,
     bits_float,
     clamp,
     each,
@@ -97,7 +94,7 @@ def rounded(x: Real, largest: Real) -> Int:
     return i32(floor(clamp(x, -largest, largest) + 0.5))
 
 
-def prefetch_words(chunks: Array, slots: Array, node: Int, first: Int, end: Int) -> None:
+def prefetch_words(chunks: Array3[Int], slots: Array[Int], node: Int, first: Int, end: Int) -> None:
     """Of a candidate, which may lie past the last. A chunk's words are too far apart for the CPU to foresee."""
     if strip_width() > 1:
         start = slots[min(node >> 8, i32(slots.shape[0]) - 1)] * chunks.shape[1] * CHUNK + (node & 255)
@@ -105,7 +102,7 @@ def prefetch_words(chunks: Array, slots: Array, node: Int, first: Int, end: Int)
             prefetch(chunks, start + word * CHUNK)
 
 
-def node_position(chunks: Array, slot: Int, lane: Int) -> tuple[Real, Real, Real]:
+def node_position(chunks: Array3[Int], slot: Int, lane: Int) -> tuple[Real, Real, Real]:
     return (
         bits_float(word_at(chunks, slot, 0, lane)),
         bits_float(word_at(chunks, slot, 1, lane)),
@@ -113,7 +110,7 @@ def node_position(chunks: Array, slot: Int, lane: Int) -> tuple[Real, Real, Real
     )
 
 
-def node_scales(chunks: Array, slot: Int, lane: Int) -> tuple[Real, Real, Real]:
+def node_scales(chunks: Array3[Int], slot: Int, lane: Int) -> tuple[Real, Real, Real]:
     word = word_at(chunks, slot, SCALE_Y_Z, lane)
     return (
         magnitude_of(high(word_at(chunks, slot, PARENT_SCALE_X, lane))),
@@ -122,18 +119,18 @@ def node_scales(chunks: Array, slot: Int, lane: Int) -> tuple[Real, Real, Real]:
     )
 
 
-def node_largest_scale(chunks: Array, slot: Int, lane: Int) -> Real:
+def node_largest_scale(chunks: Array3[Int], slot: Int, lane: Int) -> Real:
     sx, sy, sz = node_scales(chunks, slot, lane)
     return maximum(sx, maximum(sy, sz))
 
 
-def node_rotation(chunks: Array, slot: Int, lane: Int) -> tuple[Real, Real, Real, Real]:
+def node_rotation(chunks: Array3[Int], slot: Int, lane: Int) -> tuple[Real, Real, Real, Real]:
     wx, yz = word_at(chunks, slot, ROTATION_W_X, lane), word_at(chunks, slot, ROTATION_Y_Z, lane)
     step = 1.0 / ROTATION_STEPS
     return signed(low(wx)) * step, signed(high(wx)) * step, signed(low(yz)) * step, signed(high(yz)) * step
 
 
-def node_opacities(chunks: Array, slot: Int, lane: Int) -> tuple[Real, Real, Real]:
+def node_opacities(chunks: Array3[Int], slot: Int, lane: Int) -> tuple[Real, Real, Real]:
     """Opacity when the node is much larger than a pixel, about one, and much smaller."""
     word = word_at(chunks, slot, DILATED_OPACITIES, lane)
     return (
@@ -143,7 +140,7 @@ def node_opacities(chunks: Array, slot: Int, lane: Int) -> tuple[Real, Real, Rea
     )
 
 
-def node_dc(chunks: Array, slot: Int, lane: Int) -> tuple[Real, Real, Real]:
+def node_dc(chunks: Array3[Int], slot: Int, lane: Int) -> tuple[Real, Real, Real]:
     word = word_at(chunks, slot, GREEN_BLUE, lane)
     step = 1.0 / DC_STEPS
     return (
@@ -153,18 +150,25 @@ def node_dc(chunks: Array, slot: Int, lane: Int) -> tuple[Real, Real, Real]:
     )
 
 
-def node_sh_step(chunks: Array, slot: Int, lane: Int) -> Real:
+def node_sh_step(chunks: Array3[Int], slot: Int, lane: Int) -> Real:
     return magnitude_of(low(word_at(chunks, slot, SH_START, lane)))
 
 
-def node_sh_byte(chunks: Array, slot: Int, lane: Int, index: Int) -> Real:
+def node_sh_byte(chunks: Array3[Int], slot: Int, lane: Int, index: Int) -> Real:
     """Higher coefficient `index // 3`, channel `index % 3`, in steps."""
     byte = (word_at(chunks, slot, SH_START + ((index + 2) >> 2), lane) >> (8 * ((index + 2) & 3))) & 0xFF
     return f32((byte ^ 0x80) - 0x80)
 
 
 def unpack_nodes(
-    work: Work, chunks: Array, places: Array, positions: Array, scales: Array, wxyz: Array, opacities: Array, sh: Array
+    work: Work,
+    chunks: Array3[Int],
+    places: Array[Int],
+    positions: Writable2[Real],
+    scales: Writable2[Real],
+    wxyz: Writable2[Real],
+    opacities: Writable[Real],
+    sh: Writable3[Real],
 ) -> None:
     """`places` are `slot * CHUNK + lane`."""
     for i in each(work):

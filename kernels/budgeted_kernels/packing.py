@@ -1,10 +1,20 @@
 """Writing nodes in the layout of `nodes`, and ordering a page from coarse to fine."""
 
-from budgeted_kernels.language import (
+from budgeted_kernels.datatypes import (
     Array,
+    Array2,
     Int,
+    Long,
+    Quaternion,
     Real,
+    Symmetric,
+    Vector,
     Work,
+    Writable,
+    Writable2,
+    Writable3,
+)
+from budgeted_kernels.language import (
     each,
     each_strip,
     float_bits,
@@ -25,19 +35,10 @@ from budgeted_kernels.language import (
 )
 from budgeted_kernels.merging import FAN_OUT, PAGE
 from budgeted_kernels.moments import (
-    MASSES,
     OPACITY_MAX,
-    REACH,
-    SH,
-    SIZE,
-    SPLAT_OPACITY,
-    SPLAT_SCALES,
-    SPLAT_SH,
-    SPLAT_WXYZ,
     SWELLING,
-    Symmetric,
-    Vector,
-    gaussian_at,
+    Moments,
+    SplatRow,
     mean_areas,
     splat_reach,
     stored_opacity,
@@ -67,8 +68,7 @@ from budgeted_kernels.nodes import (
     magnitude_of,
     rounded,
 )
-
-Quaternion = tuple[Real, Real, Real, Real]
+from budgeted_kernels.records import Table
 
 # In `parents`, for nodes that have none.
 UNSTORED = -1  # an unused row, or a root that an upper page will hold
@@ -119,7 +119,7 @@ def principal_axes(covariance: Symmetric) -> tuple[Vector, Quaternion]:
     return (maximum(c[0], 0.0) * total, maximum(c[3], 0.0) * total, maximum(c[5], 0.0) * total), q
 
 
-def pack_shape(words: Array, i: Int, size: Int, reach: Real, scales: Vector, q: Quaternion) -> None:
+def pack_shape(words: Writable2[Int], i: Int, size: Int, reach: Real, scales: Vector, q: Quaternion) -> None:
     words[i, SIZE_REACH] = halves(size, magnitude_code(reach) & ~LINK_BITS)
     words[i, PARENT_SCALE_X] = halves(NO_PARENT, magnitude_code(scales[0]))
     words[i, SCALE_Y_Z] = halves(magnitude_code(scales[1]), magnitude_code(scales[2]))
@@ -127,38 +127,35 @@ def pack_shape(words: Array, i: Int, size: Int, reach: Real, scales: Vector, q: 
     words[i, ROTATION_Y_Z] = halves(rounded(q[2] * ROTATION_STEPS, 32767.0), rounded(q[3] * ROTATION_STEPS, 32767.0))
 
 
-def pack_position_and_colour(words: Array, i: Int, rows: Array, sh: Int, opacities: Vector) -> None:
-    """Row i of `rows` starts with a position, and ends with SH coefficients from column `sh`."""
-    for k in range(3):
-        words[i, k] = float_bits(rows[i, k])
-    words[i, OPACITY_RED] = halves(magnitude_code(opacities[0]), rounded(rows[i, sh] * DC_STEPS, 32767.0))
-    words[i, GREEN_BLUE] = halves(
-        rounded(rows[i, sh + 1] * DC_STEPS, 32767.0), rounded(rows[i, sh + 2] * DC_STEPS, 32767.0)
-    )
+def pack_position_and_colour(
+    words: Writable2[Int], i: Int, position: Vector, sh: Array[Real], opacities: Vector
+) -> None:
+    words[i, 0], words[i, 1], words[i, 2] = float_bits(position[0]), float_bits(position[1]), float_bits(position[2])
+    words[i, OPACITY_RED] = halves(magnitude_code(opacities[0]), rounded(sh[0] * DC_STEPS, 32767.0))
+    words[i, GREEN_BLUE] = halves(rounded(sh[1] * DC_STEPS, 32767.0), rounded(sh[2] * DC_STEPS, 32767.0))
     words[i, DILATED_OPACITIES] = halves(magnitude_code(opacities[1]), magnitude_code(opacities[2]))
-    higher = i32(rows.shape[1]) - sh - 3
+    higher = i32(len(sh)) - 3
     if higher > 0:
         largest = 0.0
         for k in range(higher):
-            largest = maximum(magnitude(rows[i, sh + 3 + k]), largest)
+            largest = maximum(magnitude(sh[3 + k]), largest)
         step = magnitude_code(largest * (1.0 / 127.0))
         steps, word = 1.0 / magnitude_of(step), i32(step)
         for k in range(higher):
-            word = i32(word | ((rounded(rows[i, sh + 3 + k] * steps, 127.0) & 0xFF) << (8 * ((k + 2) & 3))))
+            word = i32(word | ((rounded(sh[3 + k] * steps, 127.0) & 0xFF) << (8 * ((k + 2) & 3))))
             if (k + 2) & 3 == 3 or k == higher - 1:
                 words[i, SH_START + ((k + 2) >> 2)], word = word, i32(0)
 
 
-def pack_splats(work: Work, splats: Array, words: Array) -> None:
+def pack_splats(work: Work, splats: Table[SplatRow], words: Writable2[Int]) -> None:
     for i in each(work):
-        scales = splats[i, SPLAT_SCALES], splats[i, SPLAT_SCALES + 1], splats[i, SPLAT_SCALES + 2]
-        q = splats[i, SPLAT_WXYZ], splats[i, SPLAT_WXYZ + 1], splats[i, SPLAT_WXYZ + 2], splats[i, SPLAT_WXYZ + 3]
-        pack_shape(words, i, 0, splat_reach(splats, i), scales, q)
-        opacity = splats[i, SPLAT_OPACITY]
-        pack_position_and_colour(words, i, splats, SPLAT_SH, (opacity, opacity, opacity))
+        splat = splats[i]
+        pack_shape(words, i, 0, splat_reach(splat), splat.scales, splat.wxyz)
+        opacity = splat.opacity
+        pack_position_and_colour(words, i, splat.position, splat.sh, (opacity, opacity, opacity))
 
 
-def bound_chunks(work: Work, splats: Array, bounds: Array) -> None:
+def bound_chunks(work: Work, splats: Array2[Real], bounds: Writable3[Real]) -> None:
     """For each `CHUNK` of splats: the least and the greatest coordinates, and those of the middle one."""
     for item in each(work):
         first, axis = item // 3 * CHUNK, item % 3
@@ -170,24 +167,25 @@ def bound_chunks(work: Work, splats: Array, bounds: Array) -> None:
         bounds[item // 3, 2, axis] = splats[first + (end - first) // 2, axis]
 
 
-def pack_node(words: Array, moments: Array, i: Int, variances: Vector, q: Quaternion) -> None:
+def pack_node(words: Writable2[Int], i: Int, node: Moments, variances: Vector, q: Quaternion) -> None:
     scales = sqrt(variances[0]), sqrt(variances[1]), sqrt(variances[2])
-    pack_shape(words, i, magnitude_code(moments[i, SIZE]), moments[i, REACH], scales, q)
+    pack_shape(words, i, magnitude_code(node.size), node.reach, scales, q)
     area, girth = mean_areas(variances[0], variances[1], variances[2])
+    masses = node.masses
     opacities = (
-        minimum(stored_opacity(moments[i, MASSES] / (area + 1e-30)), OPACITY_MAX),
-        stored_opacity(moments[i, MASSES + 1] / girth),
-        stored_opacity(moments[i, MASSES + 2]),
+        minimum(stored_opacity(masses[0] / (area + 1e-30)), OPACITY_MAX),
+        stored_opacity(masses[1] / girth),
+        stored_opacity(masses[2]),
     )
-    pack_position_and_colour(words, i, moments, SH, opacities)
+    pack_position_and_colour(words, i, node.position, node.sh, opacities)
 
 
-def pack_merged(work: Work, moments: Array, inputs: Int, words: Array) -> None:
+def pack_merged(work: Work, moments: Table[Moments], inputs: Int, words: Writable2[Int]) -> None:
     """Rows that no merge filled have a size of 0, and anything in their other fields. Launch it on whole pages."""
     for item in each_strip(work):
-        rows = strip_from(inputs + item)
-        is_made = moments[rows, SIZE] > 0.0
-        bits, c = mask_bits(is_made), gaussian_at(moments, rows)[1]
+        nodes = moments[strip_from(inputs + item)]
+        is_made = nodes.size > 0.0
+        bits, c = mask_bits(is_made), nodes.covariance
         if bits != 0:
             diagonal = where(is_made, c[0], 1.0), where(is_made, c[3], 1.0), where(is_made, c[5], 1.0)
             xy, xz, yz = where(is_made, c[1], 0.0), where(is_made, c[2], 0.0), where(is_made, c[4], 0.0)
@@ -202,10 +200,11 @@ def pack_merged(work: Work, moments: Array, inputs: Int, words: Array) -> None:
                 k = trailing_zeros(bits)
                 bits = without_lowest(bits)
                 turn = pick(w, k), pick(x, k), pick(y, k), pick(z, k)
-                pack_node(words, moments, inputs + item + k, (pick(a, k), pick(b, k), pick(d, k)), turn)
+                i = inputs + item + k
+                pack_node(words, i, moments[i], (pick(a, k), pick(b, k), pick(d, k)), turn)
 
 
-def mark_roots(work: Work, words: Array) -> None:
+def mark_roots(work: Work, words: Writable2[Int]) -> None:
     """The inputs of upper pages, each of which notes the lower page that it is a root of."""
     for i in each(work):
         words[i, SIZE_REACH] = words[i, SIZE_REACH] | ((i % PAGE // (PAGE // FAN_OUT) + 1) << 16)
@@ -216,7 +215,7 @@ def node_in_page(inputs: Int, page: Int, local: Int) -> Int:
     return page * PAGE + (local if local < PAGE else inputs + local - PAGE)
 
 
-def order_keys(work: Work, words: Array, parents: Array, inputs: Int, keys: Array) -> None:
+def order_keys(work: Work, words: Array2[Int], parents: Array[Int], inputs: Int, keys: Writable2[Long]) -> None:
     """Sorted, a page's keys put larger parents' children first, and so every parent before its children."""
     for item in each(work):
         page, local = item // (2 * PAGE), item % (2 * PAGE)
@@ -231,7 +230,7 @@ def order_keys(work: Work, words: Array, parents: Array, inputs: Int, keys: Arra
         keys[page, local] = key
 
 
-def find_places(work: Work, keys: Array, inputs: Int, places: Array) -> None:
+def find_places(work: Work, keys: Array2[Long], inputs: Int, places: Writable[Int]) -> None:
     for item in each(work):
         page, place = item // (2 * PAGE), item % (2 * PAGE)
         if keys[page, place] != UNUSED_KEY:
@@ -239,7 +238,14 @@ def find_places(work: Work, keys: Array, inputs: Int, places: Array) -> None:
 
 
 def lay_out_pages(
-    work: Work, used: Array, keys: Array, words: Array, parents: Array, places: Array, inputs: Int, chunks: Array
+    work: Work,
+    used: Array[Int],
+    keys: Array2[Long],
+    words: Array2[Int],
+    parents: Array[Int],
+    places: Array[Int],
+    inputs: Int,
+    chunks: Writable3[Int],
 ) -> None:
     """`used` numbers the chunks of `keys` that hold any node.
 
@@ -259,7 +265,7 @@ def lay_out_pages(
                 chunks[slot, PARENT_SCALE_X, lane] = halves(places[parents[node]], high(words[node, PARENT_SCALE_X]))
 
 
-def link_to_upper_pages(work: Work, chunks: Array, chunk_roots: Array, root_places: Array) -> None:
+def link_to_upper_pages(work: Work, chunks: Writable3[Int], chunk_roots: Array[Int], root_places: Array[Int]) -> None:
     """`chunk_roots` is where the roots of each chunk's page start in `root_places`."""
     for item in each(work):
         slot, lane = item // CHUNK, item % CHUNK

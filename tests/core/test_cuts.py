@@ -11,8 +11,8 @@ from budgeted_gs.metrics import psnr
 from budgeted_gs.placement.coarsen import coarsest
 from budgeted_gs.scene import NEIGHBOUR_FRAMES
 from budgeted_kernels import nodes
-from budgeted_kernels.culling import BLEND_START
 from budgeted_kernels.selection import blend_weight
+from budgeted_kernels.views import ViewRow
 
 
 def read_hierarchy(tree):
@@ -39,7 +39,9 @@ def weights_of_cut(renderer, request):
     weights = np.zeros(tree.chunk_count * nodes.CHUNK)
     ((ranking, cut),) = scheduler._cuts(pages, plan.choice, None)
     for node in cut.tolist():
-        weight = blend_weight(ranking.priorities[node], ranking.ceilings[node], pages.views[0, BLEND_START], threshold)
+        weight = blend_weight(
+            ranking.priorities[node], ranking.ceilings[node], pages.views[0, ViewRow.blend_start], threshold
+        )
         weights[chunks[node // nodes.CHUNK] * nodes.CHUNK + node % nodes.CHUNK] += weight
     return weights
 

@@ -31,7 +31,7 @@ from budgeted_gs.splats import MemoryCapture
 from budgeted_gs.tree import build, merge, resident
 from budgeted_gs.tree.ordering import splat_rows
 from budgeted_kernels.culling import find_cropped
-from budgeted_kernels.projection import CONIC, DEPTH, OPACITY, PROJECTED_FIELDS, RADIUS_X, RGB, X
+from budgeted_kernels.projection import Projected
 from support.device_stream import STREAM
 from support.emulated_gpu import FOOTPRINTS
 
@@ -179,10 +179,11 @@ def test_frames_that_are_played_again_are_those_drawn_afresh(gpu, cloud_tree, mo
 
 def splats_at(device, radius, count=300):
     """Round, faint splats all over a 100-pixel square, some of them at equal or at negative depths."""
-    random, rows = np.random.default_rng(0), np.zeros((count, PROJECTED_FIELDS), np.float32)
-    rows[:, X : X + 2], rows[:, RGB : RGB + 3] = random.uniform(0, 100, (count, 2)), random.random((count, 3))
-    rows[:, [CONIC, CONIC + 2]], rows[:, RADIUS_X : RADIUS_X + 2] = 8 / radius**2, radius
-    rows[:, DEPTH], rows[:, OPACITY] = random.integers(-20, 20, count) * 0.37, 0.2
+    random, rows = np.random.default_rng(0), np.zeros((count, Projected.WIDTH), np.float32)
+    rows[:, [Projected.x, Projected.y]] = random.uniform(0, 100, (count, 2))
+    rows[:, Projected.rgb], rows[:, Projected.conic] = random.random((count, 3)), (8 / radius**2, 0, 8 / radius**2)
+    rows[:, [Projected.radius_x, Projected.radius_y]] = radius
+    rows[:, Projected.depth], rows[:, Projected.opacity] = random.integers(-20, 20, count) * 0.37, 0.2
     return device.upload(rows)
 
 
@@ -212,10 +213,11 @@ def test_gsplats_memory_is_the_workspaces(emulated_gpu):
 
 def test_gsplat_draws_a_node_of_opacity_above_one_lower_and_wider(emulated_gpu):
     rows = splats_at(cpu_device(), 24, count=1)
-    rows[:, X : X + 2], rows[:, OPACITY], rows[:, [CONIC, CONIC + 2]] = 50, 4, 2 * np.log(4 * 255) / 24**2
+    splat, falloff = Projected(rows[0]), 2 * np.log(4 * 255) / 24**2
+    splat.x, splat.y, splat.opacity, splat.conic = 50, 50, 4, (falloff, 0, falloff)
     picture, _ = drawn(GsplatRasterizer(emulated_gpu), emulated_gpu.upload(rows), Workspace(emulated_gpu))
     squares = np.square(np.indices((100, 100)) + 0.5 - 50).sum(axis=0)
-    alpha = 0.99 * np.exp(-0.5 * rows[0, CONIC] * squares / (1 + np.log(4)))
+    alpha = 0.99 * np.exp(-0.5 * falloff * squares / (1 + np.log(4)))
     np.testing.assert_allclose(picture[..., 3], alpha, atol=1 / 255)
 
 

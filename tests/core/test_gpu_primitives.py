@@ -7,6 +7,7 @@ from budgeted_gs.device import cuda, radix, totals
 from budgeted_gs.device.workspace import Workspace
 from budgeted_kernels.gpu_sorting import BATCH
 from budgeted_kernels.language import LARGEST_INT, held_row, member, shared_ints, team_sync, teams, warp_sync
+from budgeted_kernels.records import Access, Record, Run, Table
 from support.device_stream import STREAM
 
 
@@ -64,7 +65,11 @@ def test_a_download_gives_the_array_as_it_was_and_does_not_wait_for_later_work(e
     assert (then.tolist(), work.stalls, work.overlapped_waits) == ([5, 5, 5], 0, 1)
 
 
-def misuse(work, mistake, table, out):
+class Quad(Record[Access]):
+    values = Run(4)
+
+
+def misuse(work, mistake, table: Table[Quad], out):
     shared = shared_ints(256)
     for _ in teams(work):
         if mistake != 1:
@@ -74,8 +79,8 @@ def misuse(work, mistake, table, out):
         elif mistake != 3 or member() < 32:
             team_sync()
         out[member()] = shared[255 - member() + (1 if mistake == 4 else 0)]
-        row = held_row(table, 1, 4)
-        out[member()] += 1 if row[1, 0] > 0.0 else 0
+        row = held_row(table, 1)
+        out[member()] += 1 if row.values[0] > 0.0 else 0
 
 
 def test_the_emulator_notices_mistakes(emulated_gpu):

@@ -19,6 +19,7 @@ from budgeted_gs.progress import silent
 from budgeted_gs.tree.ordering import splat_rows
 from budgeted_kernels.fit import tiers
 from budgeted_kernels.fit.shading import shade
+from budgeted_kernels.moments import SplatRow
 
 
 def covariances(rows):
@@ -67,7 +68,5 @@ def test_sh_turns_and_mirrors_exactly():
     after[:, 11:] = (sh_transform(linear, 3) @ splats.sh).reshape(4, -1)
     for direction in rotation_matrices(splats.wxyz)[1]:
         for splat, channel in np.ndindex(4, 3):
-            assert (
-                abs(shade(after, splat, channel, linear @ direction / 2) - shade(before, splat, channel, direction))
-                < 1e-5
-            )
+            turned = shade(SplatRow(after[splat]).sh, channel, linear @ direction / 2)
+            assert abs(turned - shade(SplatRow(before[splat]).sh, channel, direction)) < 1e-5

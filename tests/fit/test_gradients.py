@@ -11,8 +11,10 @@ from gsplat.cuda import _torch_impl as reference
 from budgeted_gs.camera import Camera
 from budgeted_gs.device import cpu_device
 from budgeted_gs.fit.painter import Painter
+from budgeted_gs.fit.rows import change_width
 from budgeted_gs.splats import Splats
 from budgeted_gs.tree.ordering import splat_rows
+from budgeted_kernels.fit.projection import Change
 
 CAMERA = Camera.look_at((0.4, -2.2, 0.7), (0, 0, 0), width=53, height=38)
 
@@ -38,22 +40,25 @@ def scene(count, sh_degree):
 def autograd(splats, camera, antialiased, image_gradient):
     """The image, each splat's blending weights, and rows of gradients."""
     positions, scales, wxyz, opacities, sh = (torch.tensor(column, dtype=torch.float64) for column in splats.columns)
-    change = torch.zeros(splat_rows(splats).shape, dtype=torch.float64, requires_grad=True)
-    w, vector, turn = wxyz[:, :1], wxyz[:, 1:], change[:, 7:10] / 2
+    change = torch.zeros((len(splats), change_width(splat_rows(splats))), dtype=torch.float64, requires_grad=True)
+    w, vector, turn = wxyz[:, :1], wxyz[:, 1:], change[:, Change.turn] / 2
     turned = torch.cat([w - (vector * turn).sum(1, True), vector + w * turn + torch.linalg.cross(vector, turn)], 1)
-    covariances, _ = reference._quat_scale_to_covar_preci(turned, scales * change[:, 3:6].exp(), compute_preci=False)
+    covariances, _ = reference._quat_scale_to_covar_preci(
+        turned, scales * change[:, Change.log_scales].exp(), compute_preci=False
+    )
     intrinsics = torch.tensor([[[camera.fx, 0, camera.cx], [0, camera.fy, camera.cy], [0, 0, 1]]], dtype=torch.float64)
     is_ortho, pose = camera.model == "orthographic", torch.tensor(camera.camera_to_world)
+    moved = positions + change[:, Change.position]
     _, centres, depths, conics, compensations = reference._fully_fused_projection(
-        *(positions + change[:, :3], covariances, pose.inverse()[None], intrinsics, camera.width, camera.height),
+        *(moved, covariances, pose.inverse()[None], intrinsics, camera.width, camera.height),
         eps2d=0.1 if antialiased else 0.3,
         calc_compensations=True,
         camera_model="ortho" if is_ortho else "pinhole",
     )
     directions = pose[:3, 2].expand(len(splats), 3) if is_ortho else positions - pose[:3, 3]
-    colours = reference._spherical_harmonics(splats.sh_degree, directions, sh + change[:, 11:].reshape(sh.shape))
+    colours = reference._spherical_harmonics(splats.sh_degree, directions, sh + change[:, Change.sh].reshape(sh.shape))
     colours = torch.cat([(colours + 0.5).clamp(min=0), torch.ones(len(splats), 1)], 1)
-    opacities = opacities * change[:, 10].exp() * (compensations[0] if antialiased else 1)
+    opacities = opacities * change[:, Change.opacity].exp() * (compensations[0] if antialiased else 1)
 
     order = depths[0].argsort()
     dx = torch.arange(camera.width)[None, :, None] + 0.5 - centres[0, order, 0]
@@ -84,7 +89,7 @@ def test_gradients_match_autograd(new_painter, sh_degree, antialiased, camera):
     found[device.download(painter.projection.visible)[touched]] = gradients[touched]
 
     assert np.abs(drawn - image).max() < 5e-3
-    for field in (0, 1, 2, 3, 4, 5, *range(7, expected.shape[1])):
+    for field in range(expected.shape[1]):
         assert np.linalg.norm(found[:, field] - expected[:, field]) <= 2e-3 * np.linalg.norm(expected[:, field]), field
 
 

@@ -9,8 +9,9 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, overload
 
+from budgeted_gs.device.rows import TableType, parts_of
 from budgeted_gs.device.simd import call, on_floats
-from budgeted_gs.device.strips import FLOAT, FLOATS, INT, INTS, LONG, StripType, widen
+from budgeted_gs.device.strips import FLOAT, FLOATS, INT, INTS, LONG, StripType, gather, index_at, scatter, widen
 from budgeted_kernels import language
 from budgeted_kernels.language import STRIP
 
@@ -35,14 +36,11 @@ class _Array:
         builder = self._builder
         shared = self._offset(LONG(0) if _is_strip(index) else index for index in indices)
         for place in range(STRIP):
-            own = (_index_at(builder, index, place) if _is_strip(index) else LONG(0) for index in indices)
+            own = (index_at(builder, index, place) if _is_strip(index) else LONG(0) for index in indices)
             yield builder.gep(self.address(*own), [shared])
 
     def gather(self, element: Any, indices: Sequence[Any]) -> Any:
-        strip = ir.Constant(ir.VectorType(element, STRIP), ir.Undefined)
-        for place, address in enumerate(self.addresses(indices)):
-            strip = self._builder.insert_element(strip, self._builder.load(address), INT(place))
-        return strip
+        return gather(self._builder, element, self.addresses(indices))
 
     def _offset(self, indices: Iterable[Any]) -> Any:
         offset = LONG(0)
@@ -53,10 +51,6 @@ class _Array:
 
 def _is_strip(value: Any) -> bool:
     return isinstance(value.type, ir.VectorType)
-
-
-def _index_at(builder: Any, strip: Any, place: int) -> Any:
-    return builder.zext(builder.extract_element(strip, INT(place)), LONG)
 
 
 def _strip_indexed(array: Any, index: Any) -> StripType | None:
@@ -102,22 +96,21 @@ def _gather(typing: Any, array: Any, index: Any) -> Any:
 def _scatter(typing: Any, array: Any, index: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         target, strip = _Array(context, builder, signature, values), widen(builder, values[2])
-        for place, address in enumerate(target.addresses(_indices(builder, values[1]))):
-            builder.store(builder.extract_element(strip, INT(place)), address)
+        scatter(builder, strip, target.addresses(_indices(builder, values[1])))
 
     return types.void(array, index, value), emit
 
 
 @overload(operator.getitem, **_INLINED)
 def _read_at_strip(array: Any, index: Any) -> Any:
-    gather: Any = _gather
-    return _strip_indexed(array, index) and (lambda array, index: gather(array, index))
+    read: Any = _gather
+    return _strip_indexed(array, index) and (lambda array, index: read(array, index))
 
 
 @overload(operator.setitem, **_INLINED)
 def _write_at_strip(array: Any, index: Any, value: Any) -> Any:
-    scatter: Any = _scatter
-    return _strip_indexed(array, index) and (lambda array, index, value: scatter(array, index, value))
+    write: Any = _scatter
+    return _strip_indexed(array, index) and (lambda array, index, value: write(array, index, value))
 
 
 @intrinsic
@@ -127,7 +120,7 @@ def _word_at(typing: Any, chunks: Any, slot: Any, word: Any, lane: Any) -> Any:
         if slot == INTS:
             return source.gather(INT, values[1:])
         if lane == INTS:
-            return builder.load(source.strip_address(INT, *values[1:3], _index_at(builder, values[3], 0)), align=4)
+            return builder.load(source.strip_address(INT, *values[1:3], index_at(builder, values[3], 0)), align=4)
         return builder.load(source.address(*values[1:]))
 
     indices = (INTS if index == INTS else types.intp for index in (slot, word, lane))
@@ -156,7 +149,11 @@ def _pick(typing: Any, strip: Any, place: Any) -> Any:
 @intrinsic
 def _prefetch(typing: Any, array: Any, place: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        element = builder.gep(_Array(context, builder, signature, values).start, values[1:])
+        if isinstance(array, TableType):
+            start = parts_of(context, builder, array, values[0]).start
+        else:
+            start = _Array(context, builder, signature, values).start
+        element = builder.gep(start, values[1:])
         arguments = builder.bitcast(element, cgutils.voidptr_t), INT(0), INT(3), INT(1)  # to read, into every cache
         call(builder, "llvm.prefetch.p0", ir.VoidType(), *arguments)
 

@@ -18,10 +18,12 @@ import platformdirs
 import psutil
 from numba.core.caching import FunctionCache
 from numba.core.compiler import Compiler
+from numba.np.numpy_support import as_dtype
 
-from budgeted_gs.device import accesses, simd, strips
+from budgeted_gs.device import accesses, rows, simd, strips
 from budgeted_gs.device.base import Kernel, kernel_arguments
-from budgeted_gs.device.retarget import fingerprint, retarget
+from budgeted_gs.device.parameters import array_parameters, checked_records
+from budgeted_gs.device.retarget import kernel_fingerprint, retarget
 from budgeted_kernels import language
 from budgeted_kernels.totals import accumulate_spans
 
@@ -124,11 +126,12 @@ class CpuDevice:
         """Nothing is cached."""
 
 
-class _UnaliasedCompiler(Compiler):
-    """Tells LLVM that a kernel's arrays do not overlap, so that it can keep their values in registers."""
-
+class _KernelCompiler(Compiler):
     def define_pipelines(self) -> Any:
-        self.state.flags.noalias = True
+        state = self.state
+        arrays = [(as_dtype(one.dtype), one.ndim) if isinstance(one, numba.types.Array) else None for one in state.args]
+        checked_records(state.func_id.func.kernel, arrays[1:])
+        state.flags.noalias = True  # a kernel's arrays do not overlap, so LLVM may keep their values in registers
         return super().define_pipelines()
 
 
@@ -155,13 +158,19 @@ def _compile_callee(function: Any) -> Any:
 @cache
 def _compile_kernel(kernel: Kernel) -> Any:
     copy = _compile_callee(kernel).py_func
+    copy.kernel = kernel
+    tables = {
+        name: (rows.TableType if parameter.rank == 2 else rows.RowType)(parameter.record)
+        for name, parameter in array_parameters(kernel).items()
+        if parameter.record
+    }
     # Numba checks only a kernel's own file for changes, so the name of its cache entry covers the rest.
-    copy.__qualname__ = f"{kernel.__name__}_{fingerprint(kernel)}"
+    copy.__qualname__ = f"{kernel.__name__}_{kernel_fingerprint(kernel)}"
     config: Any = numba.config
     with _compiling:
         users_folder, config.CACHE_DIR = config.CACHE_DIR, config.CACHE_DIR or str(_kernel_cache())
         try:
-            compiled: Any = numba.njit(copy, pipeline_class=_UnaliasedCompiler, **_OPTIONS)
+            compiled: Any = numba.njit(copy, locals=tables, pipeline_class=_KernelCompiler, **_OPTIONS)
             compiled._cache = _QuickCache(copy)
             return compiled
         finally:
@@ -170,7 +179,6 @@ def _compile_kernel(kernel: Kernel) -> Any:
 
 @cache
 def _kernel_cache() -> Path:
-    compiler = hashlib.sha256(
-        b"".join(Path(file).read_bytes() for file in (__file__, accesses.__file__, simd.__file__, strips.__file__))
-    ).hexdigest()[:12]
+    files = __file__, accesses.__file__, rows.__file__, simd.__file__, strips.__file__
+    compiler = hashlib.sha256(b"".join(Path(file).read_bytes() for file in files)).hexdigest()[:12]
     return platformdirs.user_cache_path("budgeted-gs-kernels", appauthor=False) / compiler

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from budgeted_gs.device.parameters import array_parameters
+
 
 def retarget(function: Any, builtins: Mapping[Any, Any], compile_callee: Callable[[Any], Any]) -> Any:
     """A copy of `function` that calls the target's builtins and compiled callees, with float32 constants."""
@@ -25,20 +27,34 @@ def retarget(function: Any, builtins: Mapping[Any, Any], compile_callee: Callabl
     return copy
 
 
+def kernel_fingerprint(kernel: Any) -> str:
+    """Also changes with the types of the kernel's arrays, and with the layout of their records."""
+    arrays = [
+        (name, str(one), one.record and [(key, field.span) for key, field in one.record.FIELDS.items()])
+        for name, one in array_parameters(kernel).items()
+    ]
+    return _digest(fingerprint(kernel), arrays)
+
+
 @cache
 def fingerprint(function: Any) -> str:
     """Changes when the function, or any function or constant that it reaches, changes."""
     used = {
         name: fingerprint(value) if isinstance(value, FunctionType) else repr(value)
         for name, value in _globals_used(function).items()
-        if value is not function  # `np.floor` puts its name among those of `floor`
     }
     code = function.__code__
-    return hashlib.sha256(repr((code.co_code, code.co_consts, code.co_names, used)).encode()).hexdigest()[:16]
+    return _digest(code.co_code, code.co_consts, code.co_names, used)
+
+
+def _digest(*parts: Any) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
 def _globals_used(function: Any) -> dict[str, Any]:
-    return {name: function.__globals__[name] for name in function.__code__.co_names if name in function.__globals__}
+    """The names include those of attributes, and one of those may be the function's own: `view.size_gain`."""
+    scope = function.__globals__
+    return {name: scope[name] for name in function.__code__.co_names if scope.get(name, function) is not function}
 
 
 def _single_precision(value: Any) -> Any:

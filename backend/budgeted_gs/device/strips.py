@@ -5,7 +5,7 @@ register, two AVX2 ones or four NEON ones.
 """
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from llvmlite import ir
@@ -49,6 +49,22 @@ def widen(builder: Any, value: Any) -> Any:
     blank = ir.Constant(ir.VectorType(value.type, STRIP), ir.Undefined)
     first = builder.insert_element(blank, value, INT(0))
     return builder.shuffle_vector(first, blank, ir.Constant(ir.VectorType(INT, STRIP), None))
+
+
+def index_at(builder: Any, strip: Any, place: int) -> Any:
+    return builder.zext(builder.extract_element(strip, INT(place)), LONG)
+
+
+def gather(builder: Any, element: Any, addresses: Iterable[Any]) -> Any:
+    strip = ir.Constant(ir.VectorType(element, STRIP), ir.Undefined)
+    for place, address in enumerate(addresses):
+        strip = builder.insert_element(strip, builder.load(address), INT(place))
+    return strip
+
+
+def scatter(builder: Any, strip: Any, addresses: Iterable[Any]) -> None:
+    for place, address in enumerate(addresses):
+        builder.store(builder.extract_element(strip, INT(place)), address)
 
 
 def stripwise(

@@ -3,7 +3,7 @@
 import numpy as np
 
 from budgeted_gs.fit.redundancy import theta_pruning_order
-from budgeted_kernels.fit.tiers import CONTRIBUTION
+from budgeted_kernels.fit.tiers import Seen
 
 
 class Pruner:
@@ -18,7 +18,7 @@ class Pruner:
 
     @staticmethod
     def by_contribution(rows: np.ndarray, seen: np.ndarray) -> "Pruner":
-        return Pruner(rows, seen[:, CONTRIBUTION])
+        return Pruner(rows, seen[:, Seen.contribution])
 
     @staticmethod
     def by_theta(rows: np.ndarray) -> "Pruner":

@@ -11,7 +11,7 @@ from budgeted_gs.export.views import WeightedView
 from budgeted_gs.fit.optimiser import Shot
 from budgeted_gs.fit.painter import Painter
 from budgeted_gs.progress import Progress
-from budgeted_kernels.fit.tiers import SEEN_FIELDS, add_view
+from budgeted_kernels.fit.tiers import Seen, add_view
 
 
 @dataclass(frozen=True)
@@ -29,9 +29,9 @@ class ParkedShots(Sequence[Shot]):
 def survey(
     painter: Painter, rows: np.ndarray, own: int, views: Sequence[WeightedView], spool: Spool | None, progress: Progress
 ) -> tuple[np.ndarray, ParkedShots]:
-    """What is seen of the first `own` rows, as rows of `budgeted_kernels.fit.tiers`, and with a spool the pictures."""
+    """What is seen of the first `own` rows, a `Seen` for each, and with a spool the pictures."""
     device, images = painter.device, []
-    on_device, seen = device.upload(rows), device.xp.zeros((own, SEEN_FIELDS), np.float32)
+    on_device, seen = device.upload(rows), device.xp.zeros((own, Seen.WIDTH), np.float32)
     for index, (camera, weight) in enumerate(views):
         progress("Finding what is seen", index / len(views))
         rgba, weights = painter.weigh(on_device, camera)

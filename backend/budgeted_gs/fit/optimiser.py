@@ -9,10 +9,11 @@ import numpy as np
 from budgeted_gs.camera import Camera
 from budgeted_gs.fit.losses import Loss
 from budgeted_gs.fit.painter import Painter
+from budgeted_gs.fit.rows import change_width
 from budgeted_gs.metrics import psnr
 from budgeted_kernels.arrays import scale_floats
 from budgeted_kernels.fit.adam import adam_step
-from budgeted_kernels.moments import SPLAT_SH
+from budgeted_kernels.fit.projection import Change
 
 
 class Shot(NamedTuple):
@@ -36,22 +37,27 @@ class Recipe:
     size_cost: float = 0.0  # and for each pixel of its scales
 
     def rates(self, width: int, done: float) -> np.ndarray:
-        rates = [self.position, self.scale, 0, self.rotation, self.opacity, self.colour, self.higher_sh]
-        row = np.repeat(rates, [3, 3, 1, 3, 1, 3, width - SPLAT_SH - 3])
+        """A `Change` of this many columns."""
+        row = np.empty(width)
+        row[Change.position], row[Change.log_scales], row[Change.turn] = self.position, self.scale, self.rotation
+        row[Change.opacity], row[Change.sh] = self.opacity, self.higher_sh
+        row[Change.sh][:3] = self.colour
         return (row * min(1, (1 - done) / (1 - self.decay_from))).astype(np.float32)
 
 
 @dataclass
 class FitState:
-    """Rows of splats, and Adam's two moments for those at the start that are free to change."""
+    """Rows of splats, and for those at the start that are free to change, Adam's two moments and count of steps."""
 
     rows: np.ndarray
-    means: np.ndarray
+    means: np.ndarray  # each a `Change`
     squares: np.ndarray
+    steps: np.ndarray
 
     @staticmethod
     def fresh(free: np.ndarray, *fixed: np.ndarray) -> "FitState":
-        return FitState(np.concatenate([free, *fixed]), np.zeros_like(free), np.zeros_like(free))
+        means, squares = (np.zeros((len(free), change_width(free)), np.float32) for _ in range(2))
+        return FitState(np.concatenate([free, *fixed]), means, squares, np.zeros(len(free), np.int32))
 
 
 class Optimiser:
@@ -62,11 +68,11 @@ class Optimiser:
     @property
     def state(self) -> FitState:
         """On the host. Assign to it after changing it."""
-        return FitState(*map(self._device.download, (self.rows, self._means, self._squares)))
+        return FitState(*map(self._device.download, (self.rows, *self._adam)))
 
     @state.setter
     def state(self, state: FitState) -> None:
-        self.rows, self._means, self._squares = map(self._device.upload, (state.rows, state.means, state.squares))
+        self.rows, *self._adam = map(self._device.upload, (state.rows, state.means, state.squares, state.steps))
 
     def run(self, shots: Sequence[Shot], steps: int, *, first: int = 0, seed: int = 0) -> Iterator[int]:
         """Yields the count of steps done after each. Every round takes all shots, in an order that `seed` fixes."""
@@ -77,10 +83,10 @@ class Optimiser:
             gradient = self._loss(painter.draw(self.rows, shot.camera), device.upload(shot.image))
             if shot.weight != 1:
                 device.launch(scale_floats, gradient.size, float(shot.weight), gradient.reshape(-1), grain=1 << 18)
-            rates = device.upload(recipe.rates(self.rows.shape[1], step / steps))
+            rates = device.upload(recipe.rates(change_width(self.rows), step / steps))
             arguments = *painter.backward(gradient), rates, recipe.opacity_cost, recipe.size_cost
             count = len(painter.projection.visible)
-            device.launch(adam_step, count, *painter.projection, *arguments, self._means, self._squares, grain=1024)
+            device.launch(adam_step, count, *painter.projection, *arguments, *self._adam, grain=1024)
             yield step + 1
 
 

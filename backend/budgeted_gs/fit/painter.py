@@ -9,14 +9,16 @@ from budgeted_gs.device import Device
 from budgeted_gs.device.base import DeviceArray
 from budgeted_gs.device.workspace import Workspace
 from budgeted_gs.fit.blenders import Blender, CpuBlender, GpuBlender, GsplatBlender
+from budgeted_gs.fit.rows import change_width
 from budgeted_gs.render.choice import choose_rasterizer
 from budgeted_gs.render.rasterizer import Target
 from budgeted_gs.scene import Region
 from budgeted_gs.schedule.filters import pixel_filter
 from budgeted_gs.schedule.view import View, put_filter
-from budgeted_kernels import projection
 from budgeted_kernels.fit.losses import to_bytes
 from budgeted_kernels.fit.projection import backproject, mark_visible, project_rows
+from budgeted_kernels.projection import Projected
+from budgeted_kernels.views import ViewRow
 
 
 class Projection(NamedTuple):
@@ -54,10 +56,10 @@ class Painter:
         return target.rgba, self._blender.weigh(self.projection.projected, target)
 
     def backward(self, image_gradient: DeviceArray) -> tuple[DeviceArray, DeviceArray]:
-        """For each splat in the last picture: its sums over pixels, and its gradient if any pixel touched it."""
+        """For each splat in the last picture: its `GradientSums`, and its gradient if any pixel touched it."""
         rows, visible, *_ = self.projection
         sums = self._blender.retrace(image_gradient)
-        gradients = self.space.array("gradients", (len(visible), rows.shape[1]), np.float32)
+        gradients = self.space.array("gradients", (len(visible), change_width(rows)), np.float32)
         self.device.launch(backproject, len(visible), *self.projection, sums, gradients)
         return sums, gradients
 
@@ -72,7 +74,7 @@ class Painter:
         view, marks = device.upload(_view_row(camera, self.antialiased)), space.array("marks", len(rows), np.bool_)
         device.launch(mark_visible, len(rows), rows, view, float(width), float(height), marks, grain=16384)
         visible = device.marked(marks)
-        projected = space.array("projected", (len(visible), projection.PROJECTED_FIELDS), np.float32)
+        projected = space.array("projected", (len(visible), Projected.WIDTH), np.float32)
         self.projection = Projection(rows, visible, view, projected)
         device.launch(project_rows, len(visible), *self.projection)
         rgba, depth = space.array("rgba", (height, width, 4), np.float32), space.array("depth", (height, width), "f4")
@@ -87,8 +89,8 @@ def painter_for(rasterizer: str, antialiased: bool = False) -> Painter:
 
 def _view_row(camera: Camera, antialiased: bool) -> np.ndarray:
     row, axes = View(camera, []).camera_row(), camera.camera_to_world[:3, :3].T
-    row[projection.EYE : projection.EYE + 3] = camera.position
-    row[projection.AXES : projection.AXES + 9] = axes.ravel()
-    row[projection.FORWARD : projection.FORWARD + 3] = axes[2]
+    row[ViewRow.eye] = camera.position
+    row[ViewRow.axes] = axes.ravel()
+    row[ViewRow.forward] = axes[2]
     put_filter(row, pixel_filter("classic", antialiased, camera))
-    return row[None].astype(np.float32)
+    return row.astype(np.float32)

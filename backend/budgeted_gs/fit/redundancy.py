@@ -10,6 +10,7 @@ import numpy as np
 from budgeted_gs.device import cpu_device
 from budgeted_gs.fit.rows import OPACITY, POSITION, curve_keys_of, with_degree
 from budgeted_kernels import moments
+from budgeted_kernels.moments import Moments
 
 REGION = 32
 FLAGGED = 0.1  # the share of regions, those with the lowest theta, that training counts as over-covered
@@ -52,15 +53,15 @@ def theta_pruning_order(rows: np.ndarray) -> np.ndarray:
 def _regions(rows: np.ndarray, capped: bool = True) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The order along the curve, the cover of each splat as (regions, REGION), and each region's theta."""
     order = curve_keys_of(rows[POSITION], rows[POSITION]).argsort(kind="stable")
-    table = np.zeros((-(-len(rows) // REGION), REGION, moments.SH + 3), np.float32)
+    table = np.zeros((-(-len(rows) // REGION), REGION, Moments.WIDTH + 3), np.float32)
     cpu_device().launch(
         moments.splat_moments, len(rows), with_degree(rows, 0)[order], table.reshape(-1, table.shape[2])
     )
-    covariances = table[..., moments.COVARIANCE : moments.COVARIANCE + 6].astype(np.float64)
+    covariances = table[..., Moments.covariance].astype(np.float64)
     opacities = np.pad(rows[OPACITY][order], (0, table[..., 0].size - len(rows))).reshape(-1, REGION)
     cover = opacities * _mean_area(covariances) + 1e-60
     shares = (cover / cover.sum(axis=1, keepdims=True))[..., None]
-    offsets = table[..., :3] - (shares * table[..., :3]).sum(axis=1, keepdims=True)
+    offsets = table[..., Moments.position] - (shares * table[..., Moments.position]).sum(axis=1, keepdims=True)
     first, second = np.triu_indices(3)
     aggregate = (shares * (covariances + offsets[..., first] * offsets[..., second])).sum(axis=1)
     theta = _mean_area(aggregate) / cover.sum(axis=1) + 1e-9

@@ -1,15 +1,17 @@
-"""Splats as the rows that kernels read: position, scales, wxyz, opacity, then SH."""
+"""Splats as the rows that kernels read, each a `SplatRow`."""
 
 import numpy as np
 
 from budgeted_gs.device import cpu_device
+from budgeted_gs.device.base import DeviceArray
 from budgeted_gs.splats import Splats, row_width
 from budgeted_gs.tree.ordering import hilbert_steps
 from budgeted_kernels.curves import curve_keys
-from budgeted_kernels.moments import SPLAT_OPACITY, SPLAT_SCALES, SPLAT_SH, SPLAT_WXYZ
+from budgeted_kernels.fit.projection import Change
+from budgeted_kernels.moments import SplatRow
 
-POSITION, SCALES = np.s_[:, :SPLAT_SCALES], np.s_[:, SPLAT_SCALES:SPLAT_WXYZ]
-WXYZ, OPACITY = np.s_[:, SPLAT_WXYZ:SPLAT_OPACITY], np.s_[:, SPLAT_OPACITY]
+POSITION, SCALES = np.s_[:, SplatRow.position], np.s_[:, SplatRow.scales]
+WXYZ, OPACITY = np.s_[:, SplatRow.wxyz], np.s_[:, SplatRow.opacity]
 
 
 def with_degree(rows: np.ndarray, sh_degree: int) -> np.ndarray:
@@ -22,6 +24,11 @@ def with_degree(rows: np.ndarray, sh_degree: int) -> np.ndarray:
     )
 
 
+def change_width(rows: DeviceArray) -> int:
+    """The columns of a `Change` to these splats."""
+    return rows.shape[1] - SplatRow.WIDTH + Change.WIDTH
+
+
 def curve_keys_of(positions: np.ndarray, body: np.ndarray) -> np.ndarray:
     """Keys that sort positions along a Hilbert curve, which is fitted to the positions in `body`."""
     low, high = np.percentile(body[:: len(body) // 50_000 + 1], [1, 99], axis=0)
@@ -32,5 +39,5 @@ def curve_keys_of(positions: np.ndarray, body: np.ndarray) -> np.ndarray:
 
 
 def splats_of(rows: np.ndarray) -> Splats:
-    sh = rows[:, SPLAT_SH:].reshape(len(rows), (rows.shape[1] - SPLAT_SH) // 3, 3)
+    sh = rows[:, SplatRow.sh].reshape(len(rows), (rows.shape[1] - SplatRow.WIDTH) // 3, 3)
     return Splats(rows[POSITION], rows[SCALES], rows[WXYZ], rows[OPACITY], sh)

@@ -12,6 +12,7 @@ from budgeted_gs.limits import MAX_FRAME_SIDE
 from budgeted_gs.render.canvas import Canvas
 from budgeted_gs.scene import Region
 from budgeted_kernels import cpu_panorama
+from budgeted_kernels.cpu_panorama import Face, PanoramaLens
 
 _TILE = 512
 _SAMPLES = 33  # directions along each side of a tile that find its extent on a face
@@ -45,6 +46,8 @@ def scratch_bytes(camera: Camera) -> int:
 def draw_panorama(camera: Camera, canvas: Canvas, draw_face: Callable[[int, Canvas], object]) -> None:
     x, y, width, height = canvas.area
     face, device = cube_faces(camera)[0], cpu_device()
+    lens = np.empty(PanoramaLens.WIDTH, np.float32)
+    lens[PanoramaLens.focal], lens[PanoramaLens.centre] = (camera.fx, camera.fy), (camera.cx - x, camera.cy - y)
     for top in range(y, y + height, _TILE):
         for left in range(x, x + width, _TILE):
             tile = Canvas.blank(
@@ -55,11 +58,10 @@ def draw_panorama(camera: Camera, canvas: Canvas, draw_face: Callable[[int, Canv
             for index, turn in enumerate(_TURNS):
                 if not (area := _extent_on_face(longitudes, latitudes, turn, face)):
                     continue
-                table = np.array([*turn.T.ravel(), face.fx, face.cx - area.x, face.cy - area.y], np.float32)
+                table = _face_row(turn, face, area)
                 part = Canvas.blank(area, np.float32)
                 if canvas.stop_depth is not None:
                     part = replace(part, stop_depth=np.empty_like(part.depth))
-                    lens = np.array([camera.fx, camera.fy, camera.cx - x, camera.cy - y], np.float32)
                     device.launch(
                         cpu_panorama.face_stop_depth, part.depth.size, table, lens, canvas.stop_depth, part.stop_depth
                     )
@@ -67,6 +69,13 @@ def draw_panorama(camera: Camera, canvas: Canvas, draw_face: Callable[[int, Canv
                 images = part.rgba, part.depth, tile.rgba, tile.depth
                 device.launch(cpu_panorama.add_face, tile.depth.size, longitudes, latitudes, table, *images)
             canvas.paste(tile)
+
+
+def _face_row(turn: np.ndarray, face: Camera, area: Region) -> np.ndarray:
+    row = np.empty(Face.WIDTH, np.float32)
+    row[Face.rotation], row[Face.focal] = turn.T.ravel(), face.fx
+    row[Face.centre] = face.cx - area.x, face.cy - area.y
+    return row
 
 
 def _sines_and_cosines(first: int, count: int, centre: float, focal: float) -> np.ndarray:

@@ -19,7 +19,7 @@ class Target:
     rgba: DeviceArray  # float32 or uint8
     depth: DeviceArray
     stop_depth: DeviceArray | None = None
-    occlusion: bool = False  # see `budgeted_kernels.blending`
+    occlusion: bool = False  # the two images then take its four layers and its alpha: see `blending.finished`
 
     @property
     def white(self) -> float:
@@ -40,4 +40,4 @@ class Rasterizer(Protocol):
     device: Device
 
     def draw(self, projected: DeviceArray, target: Target, space: Workspace) -> None:
-        """Blends rows of `budgeted_kernels.projection` by depth, equal depths in the order given."""
+        """Blends `Projected` rows by depth, equal depths in the order given."""

@@ -10,7 +10,7 @@ from budgeted_gs.schedule.choice import Choice
 from budgeted_gs.schedule.pages import VisiblePages
 from budgeted_gs.schedule.pool import Pool
 from budgeted_gs.schedule.scheduler import Scheduler
-from budgeted_kernels.pages import GAIN
+from budgeted_kernels.pages import Gauge
 
 LOADS_PER_PREVIEW = 3000  # chunks: a few tens of milliseconds from a warm disk
 
@@ -44,7 +44,7 @@ class Streaming:
         batch = self._scheduler.batch(pages, choice.floor)
         if batch.fits(room) and np.count_nonzero(self._pool.missing(batch.chunks)) <= self._loads:
             return 0.0, 0.0
-        gains = self._device.download(pages.gauges)[batch.rows, GAIN]
+        gains = self._device.download(pages.gauges)[batch.rows, Gauge.gain]
         needs = np.minimum(self._pool.index.host_ceilings[batch.chunks] * np.repeat(gains, batch.chunk_counts), 1e30)
         chunks, places = np.unique(batch.chunks, return_inverse=True)
         np.maximum.at(shared_needs := np.zeros(len(chunks), np.float32), places, needs)

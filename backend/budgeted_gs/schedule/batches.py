@@ -10,7 +10,7 @@ import numpy as np
 
 from budgeted_gs.device.workspace import OverLimitError
 from budgeted_gs.schedule.index import PageTable
-from budgeted_kernels.pages import FIRST_CHUNK, UPPER
+from budgeted_kernels.pages import PageRow
 
 
 class Room(NamedTuple):
@@ -48,7 +48,7 @@ class Batch:
     @cached_property
     def chunks(self) -> np.ndarray:
         """Their numbers in the index."""
-        shifts = self.table.rows[self.rows, FIRST_CHUNK] - self.starts[:-1]
+        shifts = self.table.rows[self.rows, PageRow.first_chunk] - self.starts[:-1]
         return np.repeat(shifts, self.chunk_counts) + np.arange(self.chunk_count)
 
     @property
@@ -59,7 +59,7 @@ class Batch:
 
     @cached_property
     def distinct_chunks(self) -> int:
-        pages, places = np.unique(self.table.rows[self.rows, FIRST_CHUNK], return_inverse=True)
+        pages, places = np.unique(self.table.rows[self.rows, PageRow.first_chunk], return_inverse=True)
         longest = np.zeros(len(pages), np.int64)
         np.maximum.at(longest, places, self.chunk_counts)
         return int(longest.sum())
@@ -86,7 +86,7 @@ class Batch:
 
     def _with_uppers(self, first: int, end: int) -> "Batch":
         rows = added = self.rows[first:end]
-        while len(added := np.setdiff1d(np.intersect1d(self.table.rows[added, UPPER], self.rows), rows)):
+        while len(added := np.setdiff1d(np.intersect1d(self.table.rows[added, PageRow.upper], self.rows), rows)):
             rows = np.union1d(rows, added)
         counts = self.chunk_counts[np.searchsorted(self.rows, rows)]
         return replace(self, rows=rows, chunk_counts=counts, first_owned=len(rows) - (end - first))

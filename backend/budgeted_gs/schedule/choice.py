@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from budgeted_gs.device.base import Device
-from budgeted_kernels import choosing
+from budgeted_kernels.choosing import Levels, Tallies
 
 
 class Sizes(NamedTuple):
@@ -24,7 +24,7 @@ class Sizes(NamedTuple):
 
 
 class Reading(NamedTuple):
-    """The `levels` and then the `tallies` of `budgeted_kernels.choosing`."""
+    """A view's `Levels` and `Tallies`, on the host."""
 
     floor: float
     lowest: float
@@ -47,10 +47,10 @@ class Choice:
 
     def __init__(self, device: Device, guess: Sizes | None = None) -> None:
         self._device, self.guess = device, guess
-        self.words = device.xp.empty(choosing.LEVEL_FIELDS + choosing.TALLY_FIELDS, np.int32)
-        self.levels = self.words[: choosing.LEVEL_FIELDS].view(np.float32)
-        self.tallies = self.words[choosing.LEVEL_FIELDS :]
-        self.floor, self.threshold = (self.levels[at : at + 1] for at in (choosing.FLOOR, choosing.THRESHOLD))
+        self.words = device.xp.empty(Levels.WIDTH + Tallies.WIDTH, np.int32)
+        self.levels = self.words[: Levels.WIDTH].view(np.float32)
+        self.tallies = self.words[Levels.WIDTH :]
+        self.floor, self.threshold = (self.levels[at : at + 1] for at in (Levels.floor, Levels.threshold))
         self._settled: Reading | None = None
 
     def read(self) -> Reading:
@@ -63,4 +63,5 @@ class Choice:
 
 
 def _reading(words: np.ndarray) -> Reading:
-    return Reading(*words[: choosing.LEVEL_FIELDS].view(np.float32).tolist(), *words[choosing.LEVEL_FIELDS :].tolist())
+    values = words[: Levels.WIDTH].view(np.float32).tolist() + words[Levels.WIDTH :].tolist()
+    return Reading(**dict(zip((*Levels.NAMES, *Tallies.NAMES), values, strict=True)))

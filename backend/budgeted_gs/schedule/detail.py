@@ -18,6 +18,7 @@ from budgeted_gs.schedule.choice import Choice, Reading, Sizes
 from budgeted_gs.schedule.pages import VisiblePages
 from budgeted_gs.schedule.scheduler import Scheduler
 from budgeted_kernels import choosing
+from budgeted_kernels.choosing import Knot
 
 # The c of a unit of forecast error on a pixel, and the power of the threshold that it varies with. The power is not 0
 # because the errors of many small merges do not simply add. Fitted by benchmarks/constants.py.
@@ -70,7 +71,7 @@ class DetailSearch:
             size = goal.budget * self.depth * _RETRY_MARGIN ** (attempt * attempt)
             choice = self._start(views, forecast, goal, least, size if attempt < _MOST_ATTEMPTS else math.inf, guess)
             if not guess and (limited := limit(choice)):
-                least = max(least, float(choosing.rounded_up(np.float32(limited))))
+                least = max(least, float(choosing.rounded_up(limited)))
                 choice = self._start(views, forecast, goal, least, math.inf, guess)
             if goal.budget < math.inf and (guess or self._may_bind(views, choice, goal)):
                 counts = self._scheduler.cut_sizes(views, choice)
@@ -100,7 +101,7 @@ class DetailSearch:
         return reading.floor > reading.lowest or self._scheduler.candidates(views, choice) > goal.budget
 
     def _forecast(self, views: Sequence[VisiblePages], goal: Goal) -> DeviceArray:
-        self._device.zero(forecast := self._device.xp.empty((choosing.KNOTS, choosing.FORECAST_FIELDS), np.float32))
+        self._device.zero(forecast := self._device.xp.empty((choosing.KNOTS, Knot.WIDTH), np.float32))
         for pages in views if goal.c or goal.least or goal.budget < math.inf else ():
             pages.add_forecast(forecast)
         return forecast

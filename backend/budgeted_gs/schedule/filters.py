@@ -15,7 +15,7 @@ PHOTO_SIDE = 5600  # pixels: `area` keeps the dilation that a photo this large w
 
 
 class PixelFilter(NamedTuple):
-    """The terms of `budgeted_kernels.projection`."""
+    """`ViewRow` describes the terms."""
 
     dilation: float
     blur: float

@@ -9,17 +9,17 @@ import numpy as np
 from budgeted_gs.device import Device, cpu_device
 from budgeted_gs.device.base import DeviceArray
 from budgeted_gs.tree.factree import Tree
-from budgeted_kernels import pages as columns
 from budgeted_kernels.cpu_forecasts import tabulate_pages
-from budgeted_kernels.forecasts import CURVE_FIELDS
+from budgeted_kernels.forecasts import PageCurves
 from budgeted_kernels.nodes import CODE_BIAS, LARGEST_CODE
+from budgeted_kernels.pages import PageRow
 
 _KEPT_TABLES = 4  # viewports may show different captures
 
 
 @dataclass(frozen=True, eq=False)
 class PageTable:
-    """The `pages` of `budgeted_kernels.pages`, for one list of instances."""
+    """A `PageRow` for each page of one list of instances."""
 
     rows: np.ndarray
     on_device: DeviceArray
@@ -59,21 +59,21 @@ class Index:
     def _new_table(self, trees: Sequence[Tree]) -> PageTable:
         parts, first_row = [], 0
         for view, tree in enumerate(trees):
-            part, uppers = np.full((len(tree.pages), columns.PAGE_FIELDS), -1, np.int32), tree.pages["upper"]
-            part[:, columns.VIEW], part[:, columns.NODES] = view, tree.pages["nodes"]
-            part[:, columns.SHAPE] = self._first_pages[tree] + np.arange(len(part))
-            part[:, columns.UPPER] = np.where(uppers < 0, -1, first_row + uppers)
+            part, uppers = np.full((len(tree.pages), PageRow.WIDTH), -1, np.int32), tree.pages["upper"]
+            part[:, PageRow.instance], part[:, PageRow.nodes] = view, tree.pages["nodes"]
+            part[:, PageRow.shape] = self._first_pages[tree] + np.arange(len(part))
+            part[:, PageRow.upper] = np.where(uppers < 0, -1, first_row + uppers)
             starts = self.first_chunks[tree] + tree.chunk_starts
-            part[:, columns.FIRST_CHUNK], part[:, columns.END_CHUNK] = starts[:-1], starts[1:]
+            part[:, PageRow.first_chunk], part[:, PageRow.end_chunk] = starts[:-1], starts[1:]
             parts.append(part)
             first_row += len(part)
         depths = np.concatenate([tree.depths for tree in trees])
         order = np.argsort(depths, kind="stable")
         rows, new_rows = np.concatenate(parts)[order], np.r_[np.argsort(order), -1]  # the last answers for "none"
-        rows[:, columns.UPPER] = new_rows[rows[:, columns.UPPER]]
-        uppers, first_lowers = np.unique(rows[:, columns.UPPER], return_index=True)
-        rows[uppers[uppers >= 0], columns.LOWER] = first_lowers[uppers >= 0]
-        rows[:, columns.TURN] = np.lexsort([np.random.default_rng(0).random(len(rows)), depths[order]])
+        rows[:, PageRow.upper] = new_rows[rows[:, PageRow.upper]]
+        uppers, first_lowers = np.unique(rows[:, PageRow.upper], return_index=True)
+        rows[uppers[uppers >= 0], PageRow.lower] = first_lowers[uppers >= 0]
+        rows[:, PageRow.turn] = np.lexsort([np.random.default_rng(0).random(len(rows)), depths[order]])
         return PageTable(rows, self._device.upload(rows), np.bincount(depths).tolist())
 
 
@@ -83,7 +83,7 @@ def _ceilings(tree: Tree) -> np.ndarray:
 
 
 def _curves(tree: Tree, ceilings: np.ndarray) -> np.ndarray:
-    curves = np.zeros((len(tree.pages), CURVE_FIELDS), np.float32)
+    curves = np.zeros((len(tree.pages), PageCurves.WIDTH), np.float32)
     nodes, reaches = (np.ascontiguousarray(tree.pages[name]) for name in ("nodes", "reach"))
     cpu_device().launch(tabulate_pages, len(curves), tree.chunk_starts, nodes, ceilings, reaches, curves, grain=256)
     return curves

@@ -13,6 +13,7 @@ from budgeted_gs.scene import Region
 from budgeted_gs.schedule.index import Index
 from budgeted_gs.schedule.view import View
 from budgeted_kernels import forecasts, pages
+from budgeted_kernels.pages import Gauge
 
 _NO_LEVELS = np.array([(0, 1, 1)] * 2, np.int32)
 _GRAIN = 1024
@@ -23,7 +24,7 @@ class VisiblePages:
         self.view, self._index, self._device = view, index, device
         self.table = index.table_of([instance.tree for instance in view.instances])
         self._upload()
-        self.gauges = device.xp.empty((len(self.table.rows), pages.GAUGE_FIELDS), np.float32)
+        self.gauges = device.xp.empty((len(self.table.rows), Gauge.WIDTH), np.float32)
         self.pyramid = view.occlusion.pyramid if view.occlusion else device.xp.empty(0, np.float32)
         shapes = self.table.on_device, index.boxes, index.sections
         arguments = *shapes, self.views, self.pyramid, self.levels, self.gauges

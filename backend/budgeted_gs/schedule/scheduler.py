@@ -107,7 +107,7 @@ class Scheduler:
         colour_by_level: bool = False,
         camera: Camera | None = None,
     ) -> DeviceArray:
-        """Rows of `budgeted_kernels.projection`, valid until the next call, for the view's camera or another.
+        """`Projected` rows, valid until the next call, for the view's camera or another.
 
         If the choice has a guess, blank rows fill it up.
         """

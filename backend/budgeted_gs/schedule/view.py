@@ -14,14 +14,15 @@ from budgeted_gs.errors import BudgetedError
 from budgeted_gs.scene import Filter, Instance, Region
 from budgeted_gs.schedule.choice import Choice
 from budgeted_gs.schedule.filters import DILATION, PixelFilter, pixel_filter
-from budgeted_kernels import culling, projection
 from budgeted_kernels.moments import EXTENT
+from budgeted_kernels.occlusion import PyramidLevel
+from budgeted_kernels.views import ViewRow
 
 JACOBIAN_MARGIN = 0.15  # of the frame
 _USUAL_SLOPE = 2.0  # at the edge of a 127° lens
 BLEND_BAND = 1.08  # a parent fades into its children while its priority rises by this factor
 _MERGE_GAIN = 10  # a `merge` tree's sizes are errors and the paper's are extents; this lets them share a threshold
-POSE_COLUMNS = np.r_[projection.EYE : projection.EYE + 15, projection.FORWARD : projection.FORWARD + 3]
+POSE_COLUMNS = np.r_[ViewRow.eye, ViewRow.axes, ViewRow.shift, ViewRow.forward]
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +30,7 @@ class Occlusion:
     """The depths behind which a coarse pass found things hidden, with coarser levels for larger nodes."""
 
     pyramid: DeviceArray  # see `budgeted_kernels.occlusion`; its last value is the mean alpha
-    levels: np.ndarray  # (levels, 3): first texel, width, height
+    levels: np.ndarray  # each a `PyramidLevel`
     choice: Choice  # of the pass's own cut
 
 
@@ -65,13 +66,14 @@ class View:
 
     @cached_property
     def rows(self) -> np.ndarray:
-        rows = np.zeros((len(self.instances), culling.VIEW_FIELDS), np.float32)
+        rows = np.zeros((len(self.instances), ViewRow.WIDTH), np.float32)
         rows[:] = self.camera_row()
         rows[:, POSE_COLUMNS] = self.placements.poses(self.camera)
         first_crop = 0
         for row, instance, stretches in zip(rows, self.instances, self.placements.stretches, strict=True):
             self._place(row, instance, stretches)
-            _put(row, culling.CROPS, first_crop, first_crop := first_crop + len(instance.crops))
+            row[ViewRow.first_crop] = first_crop
+            row[ViewRow.end_crop] = first_crop = first_crop + len(instance.crops)
         return rows
 
     @cached_property
@@ -88,17 +90,15 @@ class View:
         return crop_rows([crop for instance in self.instances for crop in instance.crops])
 
     def camera_row(self) -> np.ndarray:
-        camera, row = self.camera, np.zeros(culling.VIEW_FIELDS)
+        camera, row = self.camera, np.zeros(ViewRow.WIDTH)
         perspective = camera.model == "perspective"
-        _put(row, projection.FOCAL, camera.fx, camera.fy)
-        _put(row, projection.CENTRE, camera.cx, camera.cy)
-        _put(
-            row, projection.PERSPECTIVE, perspective, max(camera.near, 1e-9) if perspective else camera.near, camera.far
-        )
+        row[ViewRow.focal], row[ViewRow.centre] = (camera.fx, camera.fy), (camera.cx, camera.cy)
+        row[ViewRow.perspective], row[ViewRow.far] = perspective, camera.far
+        row[ViewRow.near] = max(camera.near, 1e-9) if perspective else camera.near
         # A Gaussian with half a disc's radius has the disc's variance.
         defocus = camera.aperture_radius / 2 if perspective else 0
-        _put(row, projection.LENS_BLUR, defocus * camera.fx, 1 / max(camera.focus_distance, 1e-9))
-        row[culling.OUTSIDE_GAIN] = self.outside_gain
+        row[ViewRow.lens_blur], row[ViewRow.focus] = defocus * camera.fx, 1 / max(camera.focus_distance, 1e-9)
+        row[ViewRow.outside_gain] = self.outside_gain
 
         area = self.area or Region(0, 0, camera.width, camera.height)
         axes = (
@@ -107,34 +107,36 @@ class View:
         )
         for axis, (focal, centre, size, start, length) in enumerate(axes):
             limits = np.array([-JACOBIAN_MARGIN * size - centre, (1 + JACOBIAN_MARGIN) * size - centre]) / focal
-            _put(row, projection.SLOPE_LIMITS + 2 * axis, *limits)
-            spill = EXTENT * (math.sqrt(DILATION + self.blur) / focal + defocus * row[projection.FOCUS])
+            row[ViewRow.slope_limits][2 * axis : 2 * axis + 2] = limits
+            spill = EXTENT * (math.sqrt(DILATION + self.blur) / focal + defocus * row[ViewRow.focus])
             low, high = (start - centre) / focal - spill, (start + length - centre) / focal + spill
             blur = EXTENT * defocus
-            _put(row, culling.SIDES + 4 * axis, *((low, -blur, high, blur) if perspective else (0, low, 0, high)))
+            sides = (low, -blur, high, blur) if perspective else (0, low, 0, high)
+            row[ViewRow.sides][4 * axis : 4 * axis + 4] = sides
             # A splat is projected with the Jacobian at its clamped slope, which lets it reach further than a sphere.
-            row[culling.SIDE_REACH + axis] = 1 / math.hypot(1, np.abs(limits).max() + spill) if perspective else 1
+            row[ViewRow.side_reach][axis] = 1 / math.hypot(1, np.abs(limits).max() + spill) if perspective else 1
         return row
 
     def _place(self, row: np.ndarray, instance: Instance, stretches: np.ndarray) -> None:
         camera, tree = self.camera, instance.tree
         if camera.near == USUAL_NEAR:
-            row[projection.NEAR] = camera.near_for(tree.body_size * stretches[0])
+            row[ViewRow.near] = camera.near_for(tree.body_size * stretches[0])
         is_paper, name = tree.method == "paper", instance.filter or self.filter
         pixels = math.sqrt(camera.fx * camera.fy * stretches[0] * max(stretches[1], 1e-6 * stretches[0]))
         terms = pixel_filter(name, tree.info.antialiased, camera, self.scale)
         put_filter(row, terms._replace(blur=terms.blur + self.blur), tree.grain * pixels)
-        row[culling.STRETCH], row[culling.LINKED] = stretches[0], tree.is_linked
-        row[culling.JUDGES_SHAPES] = name == "area" and self.occlusion is not None and not is_paper
+        row[ViewRow.stretch], row[ViewRow.linked] = stretches[0], tree.is_linked
+        row[ViewRow.judges_shapes] = name == "area" and self.occlusion is not None and not is_paper
         # Toward the edge of a very wide lens, things are stretched over far more pixels.
         wideness = max(_widest_slope(camera) / _USUAL_SLOPE, 1)
-        row[culling.SIZE_GAIN] = pixels * (1 if is_paper else _MERGE_GAIN * math.sqrt(wideness))
-        row[culling.SIDE_SHARE] = 1 / (_USUAL_SLOPE * wideness)
-        row[culling.GROUP_DISTANCE] = is_paper
-        row[culling.BLEND_START] = 1 / BLEND_BAND if self.blend_levels and not is_paper else 1
+        row[ViewRow.size_gain] = pixels * (1 if is_paper else _MERGE_GAIN * math.sqrt(wideness))
+        row[ViewRow.side_share] = 1 / (_USUAL_SLOPE * wideness)
+        row[ViewRow.group_distance] = is_paper
+        row[ViewRow.blend_start] = 1 / BLEND_BAND if self.blend_levels and not is_paper else 1
         if self.occlusion and not is_paper:
-            _put(row, culling.OCCLUSION_SCALE, *(self.occlusion.levels[0, 1:] / [camera.width, camera.height]))
-        _put(row, culling.COLOUR_MATRIX, *np.ravel(instance.colour_matrix), tree.info.sh_degree)
+            finest = PyramidLevel(self.occlusion.levels[0])
+            row[ViewRow.occlusion_scale] = finest.width / camera.width, finest.height / camera.height
+        row[ViewRow.colour_matrix], row[ViewRow.sh_degree] = np.ravel(instance.colour_matrix), tree.info.sh_degree
 
 
 def _widest_slope(camera: Camera) -> float:
@@ -144,8 +146,8 @@ def _widest_slope(camera: Camera) -> float:
 
 def put_filter(row: np.ndarray, terms: PixelFilter, grain_pixels: float = math.inf) -> None:
     """`grain_pixels` is the capture's grain at a depth of 1."""
-    row[[projection.DILATION, projection.BLUR, projection.KEPT_CUT]] = terms.dilation, terms.blur, terms.kept_cut
-    row[projection.GRAIN] = min(grain_pixels, 1e18) ** 2 if terms.stops_at_grain else math.inf
+    row[[ViewRow.dilation, ViewRow.blur, ViewRow.kept_cut]] = terms.dilation, terms.blur, terms.kept_cut
+    row[ViewRow.grain] = min(grain_pixels, 1e18) ** 2 if terms.stops_at_grain else math.inf
 
 
 def shown(instances: Sequence[Instance]) -> list[Instance]:
@@ -154,7 +156,3 @@ def shown(instances: Sequence[Instance]) -> list[Instance]:
         if np.shape(instance.transform) != (4, 4) or not np.isfinite(instance.transform).all():
             raise BudgetedError("An instance's transform must be a finite 4x4 matrix")
     return [instance for instance in instances if np.abs(instance.transform[:3, :3]).max() > 1e-12]
-
-
-def _put(row: np.ndarray, first: int, *values: float) -> None:
-    row[first : first + len(values)] = values

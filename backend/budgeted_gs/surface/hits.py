@@ -10,7 +10,7 @@ from budgeted_gs.scene import FrameRequest, Instance
 from budgeted_gs.splats import Splats
 from budgeted_gs.surface.tiles import CELLS, Tile, extent_of
 from budgeted_kernels import cpu_surfaces
-from budgeted_kernels.cpu_surfaces import COLOUR, DIRECTION, DIRECTIONS, HIT_FIELDS, POINT, RAY, WEIGHT
+from budgeted_kernels.cpu_surfaces import DIRECTIONS, Hit, MeanHit, Ray
 from budgeted_kernels.harmonics import SH_DC
 
 MARGIN = 4  # cells around a tile, in which rays gather what lies before it
@@ -28,26 +28,29 @@ class Hits:
     def __init__(self, renderer: Renderer, instance: Instance, tile: Tile) -> None:
         self.origin = np.array(tile.low) - MARGIN * tile.cell
         rows = _cast(_splats_for(renderer, instance, tile), self.origin, tile.cell)
-        rows = rows[within(rows[:, POINT : POINT + 3], (extent_of(instance.tree) - self.origin) / tile.cell)]
+        rows = rows[within(rows[:, Hit.point], (extent_of(instance.tree) - self.origin) / tile.cell)]
         # A ray that grazes a surface, or meets a floater, has few neighbours at its depth.
         company = _company(rows)
-        rows[:, WEIGHT] = company**3
+        rows[:, Hit.weight] = company**3
         rows = rows[company >= _LEAST_COMPANY]
-        cells = np.ravel_multi_index(tuple(rows[:, POINT : POINT + 3].astype(int).T), (SIDE,) * 3, mode="clip")
+        cells = np.ravel_multi_index(tuple(rows[:, Hit.point].astype(int).T), (SIDE,) * 3, mode="clip")
         self._rows = rows[cells.argsort(kind="stable")]
         self._starts = np.bincount(cells + 1, minlength=SIDE**3 + 1).cumsum().astype(np.int32)
 
     @property
     def on_rays(self) -> np.ndarray:
         """(n, 3), with two whole coordinates each."""
-        return self._rows[:, RAY : RAY + 3]
+        return self._rows[:, Hit.on_ray]
 
     def nearest(self, vertices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The point and colour of the surface that each vertex faces. One that faces none stays, and is black."""
-        vertices, means = np.ascontiguousarray(vertices, np.float32), np.zeros((len(vertices), RAY), np.float32)
+        vertices, means = (
+            np.ascontiguousarray(vertices, np.float32),
+            np.zeros((len(vertices), MeanHit.WIDTH), np.float32),
+        )
         cpu_device().launch(cpu_surfaces.settle, len(vertices), vertices, self._rows, self._starts, SIDE, means)
-        points = means[:, POINT : POINT + 3]
-        return np.where(np.isnan(points), vertices, points), np.nan_to_num(means[:, COLOUR : COLOUR + 3])
+        points = means[:, MeanHit.point]
+        return np.where(np.isnan(points), vertices, points), np.nan_to_num(means[:, MeanHit.colour])
 
 
 def _splats_for(renderer: Renderer, instance: Instance, tile: Tile) -> Splats:
@@ -68,17 +71,17 @@ def _cast(splats: Splats, origin: np.ndarray, cell: float) -> np.ndarray:
     device.launch(cpu_surfaces.find_covariances, len(splats), scales, splats.wxyz, covariances)
     colours = np.maximum(SH_DC * splats.sh[:, 0] + 0.5, 0)
     orders = np.ascontiguousarray(centres.T.argsort(kind="stable"), np.int32)
-    rays = np.full((DIRECTIONS, SIDE, SIDE, cpu_surfaces.RAY_FIELDS), -np.inf, np.float32)
-    hits = np.empty((DIRECTIONS, _MOST_LAYERS * SIDE**2, HIT_FIELDS), np.float32)
+    rays = np.full((DIRECTIONS * SIDE**2, Ray.WIDTH), -np.inf, np.float32)
+    hits = np.empty((DIRECTIONS, _MOST_LAYERS * SIDE**2, Hit.WIDTH), np.float32)
     counts = np.zeros(DIRECTIONS, np.int32)
-    arguments = centres, covariances, splats.opacities, colours, orders, rays, hits, counts
+    arguments = centres, covariances, splats.opacities, colours, orders, SIDE, rays, hits.reshape(-1, Hit.WIDTH), counts
     device.launch(cpu_surfaces.cast_rays, DIRECTIONS, *arguments, grain=1)
     return np.concatenate([rows[:count] for rows, count in zip(hits, counts, strict=True)])
 
 
 def _company(rows: np.ndarray) -> np.ndarray:
     """For each hit, the count of those from its direction within a cell of it."""
-    places = rows[:, DIRECTION].astype(int), *np.rint(rows[:, RAY : RAY + 3]).astype(int).T
+    places = rows[:, Hit.direction].astype(int), *np.rint(rows[:, Hit.on_ray]).astype(int).T
     counts = np.zeros((DIRECTIONS, SIDE, SIDE, SIDE), np.uint8)
     counts[places] = 1
     for axis in 1, 2, 3:

@@ -7,8 +7,8 @@ import numpy as np
 
 from budgeted_gs.fit.optimiser import Shot
 from budgeted_gs.fit.painter import Painter
-from budgeted_kernels.fit.blending import WEIGHT
-from budgeted_kernels.projection import RGB
+from budgeted_kernels.fit.blending import WeightSums
+from budgeted_kernels.projection import Projected
 
 _SPHERE_BOUND = 0.0770  # no cell of a 3-D quantiser has a smaller normalised second moment than a ball
 _CELLS = 64
@@ -43,8 +43,8 @@ def certificate(painter: Painter, rows: np.ndarray, shot: Shot) -> Certificate:
     device = painter.device
     rgba, weights = map(device.download, painter.weigh(device.upload(rows), shot.camera))
     drawn, wanted = rgba[..., :3].reshape(-1, 3).astype(np.float64), shot.image[..., :3].reshape(-1, 3) / 255
-    colours = np.vstack([device.download(painter.projection.projected)[:, RGB : RGB + 3], np.zeros(3)])
-    masses = np.append(weights[:, WEIGHT], np.sum(1 - rgba[..., 3], dtype=np.float64)) / len(drawn)
+    colours = np.vstack([device.download(painter.projection.projected)[:, Projected.rgb], np.zeros(3)])
+    masses = np.append(weights[:, WeightSums.weight], np.sum(1 - rgba[..., 3], dtype=np.float64)) / len(drawn)
     variance = masses @ np.square(colours).mean(axis=1) - np.square(drawn).mean()
     axes = np.linalg.eigh(np.atleast_2d(np.cov(wanted.T, bias=True)))[1].T
     dual = np.mean([_transport_on_a_line(colours @ axis, masses, wanted @ axis) for axis in axes])

@@ -7,6 +7,7 @@ import time
 import zipfile
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,8 @@ from budgeted_gs.files import atomic_write
 from budgeted_gs.fit.optimiser import FitState
 
 SECONDS_BETWEEN = 30.0
-_UNREADABLE = OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile
+_STEPS_COLUMN = 6  # the file has one more column than a `Change` in Adam's moments: the count of steps, in `means`
+_UNREADABLE = OSError, ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile
 
 
 @dataclass
@@ -38,7 +40,7 @@ class Checkpoint:
             with np.load(self.path) as file:
                 if file["key"] != self._key:
                     return None
-                return Stage(**json.loads(str(file["stage"]))), FitState(file["rows"], file["means"], file["squares"])
+                return Stage(**json.loads(str(file["stage"]))), _state_from(file)
         except _UNREADABLE:
             return None
 
@@ -67,5 +69,16 @@ class Checkpoint:
 
     def save(self, stage: Stage, state: FitState) -> None:
         with atomic_write(self.path) as file:
-            np.savez(file, key=self._key, stage=json.dumps(asdict(stage)), **vars(state))
+            np.savez(file, key=self._key, stage=json.dumps(asdict(stage)), **_arrays_of(state))
         self._saved = time.monotonic()
+
+
+def _arrays_of(state: FitState) -> dict[str, Any]:
+    means = np.insert(state.means, _STEPS_COLUMN, state.steps, axis=1)
+    return {"rows": state.rows, "means": means, "squares": np.insert(state.squares, _STEPS_COLUMN, 0, axis=1)}
+
+
+def _state_from(file: Any) -> FitState:
+    means, squares = file["means"], file["squares"]
+    steps = means[:, _STEPS_COLUMN].astype(np.int32)
+    return FitState(file["rows"], np.delete(means, _STEPS_COLUMN, 1), np.delete(squares, _STEPS_COLUMN, 1), steps)

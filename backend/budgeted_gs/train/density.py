@@ -9,8 +9,9 @@ from budgeted_gs.fit.optimiser import FitState
 from budgeted_gs.fit.redundancy import flagged_faintest
 from budgeted_gs.fit.rows import OPACITY, POSITION, SCALES, WXYZ, curve_keys_of
 from budgeted_gs.placement.subject import rotation_matrices
-from budgeted_kernels.fit.adam import MEMORY, STEPS
+from budgeted_kernels.fit.adam import MEMORY
 from budgeted_kernels.fit.noise import DEAD_OPACITY
+from budgeted_kernels.fit.projection import Change
 
 _MOST_COPIES = 16
 _APART = 0.3  # standard deviations between copies, which would otherwise take many steps to differ
@@ -25,19 +26,19 @@ def controlled(state: FitState, count: int, prune: bool, random: np.random.Gener
     if not is_alive.any():
         return state
     # Copies go where the pictures pull hardest, which Adam's second moment of the position already measures.
-    pull = np.sqrt(state.squares[POSITION].sum(axis=1, dtype=np.float64) / (1 - MEMORY ** (state.means[:, STEPS] + 1)))
+    pull = np.sqrt(state.squares[:, Change.position].sum(axis=1, dtype=np.float64) / (1 - MEMORY ** (state.steps + 1)))
     chances = np.where(is_alive, rows[OPACITY] * (pull + 1e-12), 0)
     copies = is_alive + random.multinomial(count - np.count_nonzero(is_alive), chances / chances.sum())
     order = curve_keys_of(rows[POSITION], rows[POSITION][is_alive]).argsort(kind="stable")
     sources = np.repeat(order, copies[order])
-    rows, means, squares = rows[sources], state.means[sources], state.squares[sources]
+    rows, means, squares, steps = (array[sources] for array in (rows, state.means, state.squares, state.steps))
 
     split = np.flatnonzero(copies[sources] > 1)
     parts = _shared(rows[split], copies[sources[split]])
     offsets = _APART * parts[SCALES] * random.normal(size=(len(parts), 3))
     parts[POSITION] += (rotation_matrices(parts[WXYZ]) @ offsets[..., None])[..., 0]
-    rows[split], means[split], squares[split] = parts, 0, 0
-    return FitState(rows, means, squares)
+    rows[split], means[split], squares[split], steps[split] = parts, 0, 0, 0
+    return FitState(rows, means, squares, steps)
 
 
 def _shared(rows: np.ndarray, copies: np.ndarray) -> np.ndarray:

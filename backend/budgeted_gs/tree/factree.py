@@ -308,7 +308,7 @@ class Tree:
         in_order = (self.chunk_starts[:-1] == pages["first_chunk"]).all() and self.chunk_starts[-1] == self.chunk_count
         _require(in_order, "its pages do not match its nodes")
         _require(upper.min() >= -1 and upper.max() < len(pages), "a page hangs from one that is missing")
-        self.boxes = np.column_stack([pages["centre"], pages["half"], pages["reach"]])
+        self.boxes = np.column_stack([pages["centre"], pages["half"], pages["reach"]])  # each a `PageBox`
         self.depths, above = np.zeros(len(pages), np.int8), upper
         for _ in range(_DEEPEST):
             self.depths += above >= 0

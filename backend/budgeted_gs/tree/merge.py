@@ -13,14 +13,8 @@ from budgeted_gs.tree.factree import PAGE_RECORD, PageSink, chunks_for
 from budgeted_gs.tree.rules import TREE_RULES
 from budgeted_kernels import merging, moments, packing
 from budgeted_kernels.merging import FAN_OUT, PAGE
-from budgeted_kernels.nodes import (
-    CHUNK,
-    IN_UPPER_PAGE,
-    LARGEST_CODE,
-    SECTION_FIELDS,
-    SECTIONS,
-    words_per_node,
-)
+from budgeted_kernels.moments import Moments
+from budgeted_kernels.nodes import CHUNK, IN_UPPER_PAGE, LARGEST_CODE, SECTION_FIELDS, SECTIONS, words_per_node
 
 BLOCK_LEVELS = 3  # a block of splats is built up to one page before the next is read
 BLOCK = PAGE * FAN_OUT ** (BLOCK_LEVELS - 1)
@@ -43,7 +37,7 @@ class _Pages:
 class MergeBuilder:
     def __init__(self, writer: PageSink, sh_degree: int, grain: float, device: Device) -> None:
         self._writer, self._device, self._rules = writer, device, device.upload(TREE_RULES.row(grain))
-        self._fields, self._words = moments.SH + 3 * (sh_degree + 1) ** 2, words_per_node(sh_degree)
+        self._fields, self._words = Moments.WIDTH + 3 * (sh_degree + 1) ** 2, words_per_node(sh_degree)
         self._space = Workspace(device)
 
     def build(self, blocks: Iterable[DeviceArray]) -> None:
@@ -71,7 +65,7 @@ class MergeBuilder:
     def _tables(self, inputs: int) -> tuple[DeviceArray, DeviceArray]:
         rows = inputs + -(-inputs // PAGE) * PAGE
         table = self._space.array("moments", (rows, self._fields), np.float32)
-        table[inputs:, moments.SIZE] = 0
+        table[inputs:, Moments.size] = 0
         return table, self._space.array("words", (rows, self._words), np.int32)
 
     def _leaf_pages(self, splats: DeviceArray) -> _Pages:
@@ -129,7 +123,7 @@ class MergeBuilder:
         records["centre"], records["half"] = box_of(bounds[:, :2])
         records["sections"] = _section_records(sections, count)
         root_moments = table[roots]
-        reaches = device.download(xp.ascontiguousarray(root_moments[:, moments.REACH]))
+        reaches = device.download(xp.ascontiguousarray(root_moments[:, Moments.reach]))
         records["reach"] = np.maximum.reduceat(reaches, np.arange(count) * _ROOTS) * 1.002
         return _Pages(records, chunks, ceilings, root_moments, words[roots], bounds, []), places
 
@@ -179,16 +173,30 @@ def merge_to_roots(
     rules: DeviceArray,
     parents: DeviceArray,
     wrap_roots: bool = False,
+    viewings: DeviceArray | None = None,
 ) -> DeviceArray:
     """Merges each page of the table's first `inputs` rows down to its count of roots.
 
-    Returns the roots' rows, with room for `PAGE // FAN_OUT` of them for each page.
+    Returns the roots' rows, with room for `PAGE // FAN_OUT` of them for each page. `viewings`, if given, has a
+    `Viewing` for each row of the table.
     """
     device, pages = space.device, len(root_counts)
     jitter = device.upload(1 + np.random.default_rng(0).random(merging.JITTER_FLOATS, np.float32) / 50)
     planes = space.array("planes", (device.team_rows(pages), merging.SCRATCH_FLOATS), np.float32)
     lists = space.array("lists", (device.team_rows(pages), merging.LIST_INTS), np.int32)
     roots = device.xp.empty((pages - 1) * PAGE // FAN_OUT + int(root_counts[-1]), np.int32)
-    arguments = table, inputs, device.upload(root_counts), int(wrap_roots), jitter, rules, planes, lists, parents, roots
+    nodes = table, table[:0] if viewings is None else viewings
+    arguments = (
+        *nodes,
+        inputs,
+        device.upload(root_counts),
+        int(wrap_roots),
+        jitter,
+        rules,
+        planes,
+        lists,
+        parents,
+        roots,
+    )
     device.launch(merging.merge_pages, pages, *arguments, grain=1)
     return roots

@@ -19,7 +19,7 @@ from budgeted_gs.splats import Capture, Splats, row_width
 from budgeted_gs.tree.factree import Body
 from budgeted_gs.tree.grain import grain_of
 from budgeted_kernels.curves import curve_keys
-from budgeted_kernels.moments import SPLAT_OPACITY, SPLAT_SCALES, SPLAT_SH, SPLAT_WXYZ
+from budgeted_kernels.moments import SplatRow
 
 Curve = Literal["hilbert", "morton"]
 Item = TypeVar("Item")
@@ -33,12 +33,13 @@ _SAMPLE = 1 << 18
 def sample_of(rows: DeviceArray, total: int, first: int = 0) -> DeviceArray:
     """Evenly spaced rows of a capture of `total` splats, without their SH. `rows` start at its row `first`."""
     step = max(1, total // _SAMPLE) | 1
-    return rows[-first % step :: step, :SPLAT_SH].copy()
+    return rows[-first % step :: step, : SplatRow.sh.start].copy()
 
 
 def body_of(sample: np.ndarray) -> Body:
     """Floaters and a distant sky do not move it."""
-    return Body(body_bounds(sample[:, :3]), grain_of(sample[:, SPLAT_SCALES:SPLAT_WXYZ], sample[:, SPLAT_OPACITY]))
+    grain = grain_of(sample[:, SplatRow.scales], sample[:, SplatRow.opacity])
+    return Body(body_bounds(sample[:, SplatRow.position]), grain)
 
 
 def read_ahead(items: Iterable[Item], count: int) -> Generator[Item, None, None]:
@@ -72,7 +73,7 @@ def curve_order(rows: DeviceArray, curve: Curve, box: np.ndarray, device: Device
 
 
 def splat_rows(splats: Splats) -> np.ndarray:
-    """One row for each splat, in the layout of `budgeted_kernels.moments`."""
+    """A `SplatRow` for each splat."""
     return np.concatenate([column.reshape(len(splats), -1) for column in splats.columns], axis=1)
 
 

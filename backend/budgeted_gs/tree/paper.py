@@ -15,7 +15,7 @@ from budgeted_gs.tree.merge import box_of
 from budgeted_kernels import moments, packing
 from budgeted_kernels.cpu_planks import factor_planks, set_sizes
 from budgeted_kernels.curves import BITS
-from budgeted_kernels.moments import SPLAT_SCALES, SPLAT_SH
+from budgeted_kernels.moments import Moments, SplatRow
 from budgeted_kernels.nodes import CHUNK, LARGEST_CODE, NO_PARENT, PARENT_SCALE_X, SIZE_REACH, words_per_node
 
 LEAF_CAPACITY = 4096
@@ -52,7 +52,7 @@ def octree_leaves(ordered: Iterable[tuple[np.ndarray, np.ndarray]]) -> Iterator[
 def planks(rows: np.ndarray, starts: np.ndarray) -> np.ndarray:
     """Equation 8 for each run of rows from one of `starts` to the next."""
     device = cpu_device()
-    table = np.empty((len(rows), rows.shape[1] - SPLAT_SH + moments.SH), np.float32)
+    table = np.empty((len(rows), rows.shape[1] - SplatRow.WIDTH + Moments.WIDTH), np.float32)
     device.launch(moments.splat_moments, len(rows), rows, table, grain=LEAF_CAPACITY)
     result = np.empty((len(starts), rows.shape[1]), np.float32)
     device.launch(factor_planks, len(starts), rows, table, np.r_[starts, len(rows)].astype(np.int32), result)
@@ -60,7 +60,7 @@ def planks(rows: np.ndarray, starts: np.ndarray) -> np.ndarray:
 
 
 def _plank_scales(rows: np.ndarray) -> np.ndarray:
-    return HALF_EXTENT * rows[:, SPLAT_SCALES : SPLAT_SCALES + 3].max(axis=1)
+    return HALF_EXTENT * rows[:, SplatRow.scales].max(axis=1)
 
 
 def _write_leaf(writer: TreeWriter, raw: np.ndarray, band_starts: np.ndarray, info: CaptureInfo) -> None:

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from budgeted_kernels.moments import RulesRow
+
 
 class MergeRules(NamedTuple):
     judging_blur: float  # at which a merge is judged, as a share of the pair's spread
@@ -16,8 +18,11 @@ class MergeRules(NamedTuple):
     nearness: float  # how much a near partner is preferred to one that is only cheap
 
     def row(self, grain: float) -> np.ndarray:
-        """The `rules` of `budgeted_kernels.moments`. Splats weigh what they do when dilated by the length `grain`."""
-        return np.array([self.judging_blur, grain**2, *self[1:]], np.float32)
+        """A `RulesRow`. Splats weigh what they do when dilated by the length `grain`."""
+        row = np.empty(RulesRow.WIDTH, np.float32)
+        for name, value in {**self._asdict(), "grain_area": grain**2}.items():
+            row[getattr(RulesRow, name)] = value
+        return row
 
 
 TREE_RULES = MergeRules(0.0015, 0.02, 0.5, 0.05, 0.55, 0.1, 1.05, 0.3)

@@ -1,10 +1,13 @@
 """Adam on the splats that a view touched. Each counts its own steps, and moves in its own axes and size."""
 
-from budgeted_kernels.fit.blending import is_touched
-from budgeted_kernels.fit.projection import rotation_of, scales_of
-from budgeted_kernels.language import Array, Int, Real, Work, clamp, each, exp2, i32, log2, maximum, sqrt
-from budgeted_kernels.moments import SPLAT_OPACITY, SPLAT_SCALES, SPLAT_SH, SPLAT_WXYZ
-from budgeted_kernels.projection import DEPTH, FOCAL, foreshortening, rotate
+from budgeted_kernels.datatypes import Array, Int, Quaternion, Real, Vector, Work, Writable
+from budgeted_kernels.fit.blending import GradientSums, is_touched
+from budgeted_kernels.fit.projection import Change
+from budgeted_kernels.language import clamp, each, exp2, f32, i32, log2, maximum, sqrt
+from budgeted_kernels.moments import SplatRow
+from budgeted_kernels.projection import Projected, foreshortening, rotate
+from budgeted_kernels.records import Table, Written
+from budgeted_kernels.views import ViewRow
 
 LOG2_E = 1.4426950408889634
 MOMENTUM = 0.8
@@ -13,64 +16,83 @@ EPSILON = 1e-4
 THIN_AXIS = 0.3  # a splat moves along any axis as if it were at least this share of its longest
 OPACITY_LEAST = 0.004  # any fainter is never drawn, so could never come back
 OPACITY_MOST = 0.9995
-STEPS = SPLAT_WXYZ  # the quaternion's w has no gradient, so its mean holds the count of steps
 
 
-def turn(rows: Array, i: Int, ax: Real, ay: Real, az: Real) -> None:
+def turned(wxyz: Quaternion, turn: Vector) -> Quaternion:
     """By a small rotation vector in the splat's own axes."""
-    w, x, y, z = rotation_of(rows, i)
-    ax, ay, az = 0.5 * ax, 0.5 * ay, 0.5 * az
+    w, x, y, z = wxyz
+    ax, ay, az = 0.5 * turn[0], 0.5 * turn[1], 0.5 * turn[2]
     nw, nx = w - x * ax - y * ay - z * az, x + w * ax + y * az - z * ay
     ny, nz = y + w * ay + z * ax - x * az, z + w * az + x * ay - y * ax
     unit = 1.0 / sqrt(nw * nw + nx * nx + ny * ny + nz * nz)
-    rows[i, SPLAT_WXYZ], rows[i, SPLAT_WXYZ + 1] = nw * unit, nx * unit
-    rows[i, SPLAT_WXYZ + 2], rows[i, SPLAT_WXYZ + 3] = ny * unit, nz * unit
+    return nw * unit, nx * unit, ny * unit, nz * unit
+
+
+def grown(scale: Real, log_growth: Real) -> Real:
+    return clamp(scale * exp2(LOG2_E * log_growth), 1e-12, 1e12)
+
+
+def turn_gradient_into_step(
+    change: Change[Written], rates: Change, steps: Real, means: Change[Written], squares: Change[Written]
+) -> None:
+    """Only the squares' bias is corrected, so that a splat's first steps are short."""
+    unbias = 1.0 / (1.0 - exp2(steps * log2(MEMORY)))
+    for field in range(i32(len(change.columns))):
+        gradient = clamp(change.columns[field], -1e15, 1e15)
+        mean = gradient + MOMENTUM * (means.columns[field] - gradient)
+        square = MEMORY * squares.columns[field] + (1.0 - MEMORY) * gradient * gradient + 1e-30
+        means.columns[field], squares.columns[field] = mean, square
+        change.columns[field] = -rates.columns[field] * mean / (sqrt(square * unbias) + EPSILON)
+
+
+def take_step(splat: SplatRow[Written], step: Change, units: Vector, opacity: Real) -> None:
+    """The step of the position is along the splat's own axes, in `units`. `opacity` is the splat's, clamped."""
+    (px, py, pz), (sx, sy, sz), (w, x, y, z) = splat.position, splat.scales, splat.wxyz
+    move, growth = step.position, step.log_scales
+    dx, dy, dz = rotate(w, x, y, z, move[0] * units[0], move[1] * units[1], move[2] * units[2])
+    splat.position = px + dx, py + dy, pz + dz
+    splat.scales = grown(sx, growth[0]), grown(sy, growth[1]), grown(sz, growth[2])
+    splat.wxyz = turned((w, x, y, z), step.turn)
+    odds = opacity * exp2(LOG2_E * step.opacity)
+    splat.opacity = odds / (odds + 1.0 - opacity)
+    for field in range(i32(len(splat.sh))):
+        splat.sh[field] += step.sh[field]
 
 
 def adam_step(
     work: Work,
-    rows: Array,
-    visible: Array,
-    view: Array,
-    projected: Array,
-    sums: Array,
-    gradients: Array,
-    rates: Array,
+    rows: Table[SplatRow[Written]],
+    visible: Array[Int],
+    view: ViewRow,
+    projected: Table[Projected],
+    sums: Table[GradientSums],
+    changes: Table[Change[Written]],
+    rates: Change,
     opacity_cost: Real,
     size_cost: Real,
-    means: Array,
-    squares: Array,
+    means: Table[Change[Written]],
+    squares: Table[Change[Written]],
+    steps: Writable[Int],
 ) -> None:
-    """`rates` has the layout of a row. Rows past the end of `means` stay as they are."""
+    """`changes` come in as gradients, and are used up. Splats past the end of `means` stay as they are."""
     for k in each(work):
-        if visible[k] < means.shape[0] and is_touched(sums, k):
+        if visible[k] < len(means) and is_touched(sums[k]):
             i = visible[k]
-            w, x, y, z = rotation_of(rows, i)
-            sx, sy, sz = scales_of(rows, i)
-            pixel = 1.0 / (foreshortening(view, 0, projected[k, DEPTH]) * view[0, FOCAL])
+            splat, change = rows[i], changes[k]
+            (w, x, y, z), (sx, sy, sz) = splat.wxyz, splat.scales
+            pixel = 1.0 / (foreshortening(view, projected[k].depth) * view.focal[0])
             least = maximum(THIN_AXIS * maximum(sx, maximum(sy, sz)), 0.5 * pixel)
-            gx, gy, gz = rotate(-w, x, y, z, gradients[k, 0], gradients[k, 1], gradients[k, 2])
-            ux, uy, uz = maximum(sx, least), maximum(sy, least), maximum(sz, least)
-            gradients[k, 0], gradients[k, 1], gradients[k, 2] = gx * ux, gy * uy, gz * uz
-            for axis in range(SPLAT_SCALES, SPLAT_SCALES + 3):
-                gradients[k, axis] += size_cost * rows[i, axis] / pixel
-            opacity, steps = clamp(rows[i, SPLAT_OPACITY], OPACITY_LEAST, OPACITY_MOST), means[i, STEPS] + 1.0
-            gradients[k, SPLAT_OPACITY] = (gradients[k, SPLAT_OPACITY] + opacity_cost * opacity) * (1.0 - opacity)
-            # Only the squares' bias is corrected, so that a splat's first steps are short.
-            unbias = 1.0 / (1.0 - exp2(steps * log2(MEMORY)))
-            for field in range(i32(rows.shape[1])):
-                gradient = clamp(gradients[k, field], -1e15, 1e15)
-                mean = gradient + MOMENTUM * (means[i, field] - gradient)
-                square = MEMORY * squares[i, field] + (1.0 - MEMORY) * gradient * gradient + 1e-30
-                means[i, field], squares[i, field] = mean, square
-                gradients[k, field] = -rates[field] * mean / (sqrt(square * unbias) + EPSILON)
-            means[i, STEPS] = steps
-            dx, dy, dz = rotate(w, x, y, z, gradients[k, 0] * ux, gradients[k, 1] * uy, gradients[k, 2] * uz)
-            rows[i, 0], rows[i, 1], rows[i, 2] = rows[i, 0] + dx, rows[i, 1] + dy, rows[i, 2] + dz
-            for axis in range(SPLAT_SCALES, SPLAT_SCALES + 3):
-                rows[i, axis] = clamp(rows[i, axis] * exp2(LOG2_E * gradients[k, axis]), 1e-12, 1e12)
-            turn(rows, i, gradients[k, SPLAT_WXYZ + 1], gradients[k, SPLAT_WXYZ + 2], gradients[k, SPLAT_WXYZ + 3])
-            odds = opacity * exp2(LOG2_E * gradients[k, SPLAT_OPACITY])
-            rows[i, SPLAT_OPACITY] = odds / (odds + 1.0 - opacity)
-            for field in range(SPLAT_SH, i32(rows.shape[1])):
-                rows[i, field] += gradients[k, field]
+            units = maximum(sx, least), maximum(sy, least), maximum(sz, least)
+            by_position, by_scale = change.position, change.log_scales
+            gx, gy, gz = rotate(-w, x, y, z, by_position[0], by_position[1], by_position[2])
+            change.position = gx * units[0], gy * units[1], gz * units[2]
+            change.log_scales = (
+                by_scale[0] + size_cost * sx / pixel,
+                by_scale[1] + size_cost * sy / pixel,
+                by_scale[2] + size_cost * sz / pixel,
+            )
+            opacity = clamp(splat.opacity, OPACITY_LEAST, OPACITY_MOST)
+            change.opacity = (change.opacity + opacity_cost * opacity) * (1.0 - opacity)
+            steps[i] += 1
+            turn_gradient_into_step(change, rates, f32(steps[i]), means[i], squares[i])
+            take_step(splat, change, units, opacity)

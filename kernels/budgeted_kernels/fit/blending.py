@@ -5,25 +5,33 @@ alpha that is yet to come. A splat's `push` is the gradient with respect to the 
 """
 
 from budgeted_kernels.blending import ALPHA_MAX, attenuate
-from budgeted_kernels.language import Array, Int, Real, where
-from budgeted_kernels.moments import Vector
-
-# A row of sums over a splat's pixels. dx and dy are a pixel's offset from the splat's centre.
-COLOUR_GRADIENT = 0  # 3
-PUSH = 3
-PUSH_X = 4  # times dx, then dy
-PUSH_XX = 6  # times dx², dx dy, dy²
-GRADIENT_SUMS = 9
-
-# A row of a splat's blending weights.
-WEIGHT = 0
-SQUARED_WEIGHT = 1
-WEIGHT_SUMS = 2
+from budgeted_kernels.datatypes import Array3, Int, Mask, Pair, Real, Vector
+from budgeted_kernels.language import where
+from budgeted_kernels.records import Access, Field, Fields, Record
 
 Rgba = tuple[Real, Real, Real, Real]
 
 
-def pixel_at(image: Array, row: Int, column: Int) -> Rgba:
+class GradientSums(Record[Access]):
+    """Over a splat's pixels. dx and dy are a pixel's offset from the splat's centre."""
+
+    colour = Fields[Vector]()  # the gradient of its red, green and blue
+    push = Field[Real]()
+    first_moments = Fields[Pair]()  # the push times dx, and times dy
+    second_moments = Fields[Vector]()  # the push times dx², dx dy and dy²
+
+
+class WeightSums(Record[Access]):
+    """Of a splat's blending weights, over its pixels."""
+
+    weight = Field[Real]()
+    squared_weight = Field[Real]()
+
+
+GRADIENT_SUMS, WEIGHT_SUMS = GradientSums.WIDTH, WeightSums.WIDTH
+
+
+def pixel_at(image: Array3[Real], row: Int, column: Int) -> Rgba:
     return image[row, column, 0], image[row, column, 1], image[row, column, 2], image[row, column, 3]
 
 
@@ -40,5 +48,5 @@ def retrace(transmittance: Real, behind: Real, gradient: Rgba, alpha: Real, rgb:
     return weight, push, after, rest
 
 
-def is_touched(sums: Array, k: Int) -> Int:
-    return sums[k, PUSH] != 0.0 or sums[k, COLOUR_GRADIENT + 1] != 0.0
+def is_touched(sums: GradientSums) -> Mask:
+    return sums.push != 0.0 or sums.colour[1] != 0.0

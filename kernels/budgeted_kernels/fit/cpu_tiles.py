@@ -24,23 +24,10 @@ from budgeted_kernels.cpu_tiles import (
     store_block,
     write_tile,
 )
-from budgeted_kernels.fit.blending import (
-    COLOUR_GRADIENT,
-    GRADIENT_SUMS,
-    PUSH,
-    PUSH_X,
-    PUSH_XX,
-    SQUARED_WEIGHT,
-    WEIGHT,
-    along,
-    pixel_at,
-    retrace,
-)
+from budgeted_kernels.datatypes import Array, Array2, Array3, Int, Long, Real, Work, Writable, Writable2, Writable3
+from budgeted_kernels.fit.blending import GRADIENT_SUMS, GradientSums, WeightSums, along, pixel_at, retrace
 from budgeted_kernels.language import (
     STRIP,
-    Array,
-    Int,
-    Work,
     count_ones,
     each,
     f32,
@@ -53,29 +40,30 @@ from budgeted_kernels.language import (
     trailing_zeros,
     worker,
 )
-from budgeted_kernels.projection import RGB, X, Y
+from budgeted_kernels.projection import Projected
+from budgeted_kernels.records import Table, Written
 
 # On the way back, these strips of a block's state hold the gradient.
 RED, GREEN, BLUE, ALPHA = STRIP, 2 * STRIP, 3 * STRIP, 4 * STRIP
 BEHIND = STOP
 
 
-def sum_weights(state: Array, first: Int, end: Int, weights: Array, visit: Int) -> None:
+def sum_weights(state: Array[Real], first: Int, end: Int, sums: WeightSums[Written]) -> None:
     total = squares = strip_of(0.0)
     for k in range(first, end):
         weight = load(state, ALPHAS + k * STRIP)
         total, squares = total + weight, squares + weight * weight
-    weights[visit, WEIGHT], weights[visit, SQUARED_WEIGHT] = strip_sum(total), strip_sum(squares)
+    sums.weight, sums.squared_weight = strip_sum(total), strip_sum(squares)
 
 
 def draw_tile(
-    state: Array,
-    projected: Array,
-    ordered: Array,
-    notes: Array,
-    splats: Array,
-    masks: Array,
-    weights: Array,
+    state: Writable[Real],
+    projected: Table[Projected],
+    ordered: Array[Long],
+    notes: Writable[Long],
+    splats: Writable[Long],
+    masks: Writable[Long],
+    weights: Table[WeightSums[Written]],
     visit: Int,
 ) -> Int:
     """Returns the end of the tile's visits."""
@@ -87,7 +75,7 @@ def draw_tile(
         for k in range(len(batch)):
             splats[visit], masks[visit] = batch[k] & INDEX_MASK, notes[k]
             if len(weights):
-                sum_weights(state, summed, summed + count_ones(notes[k]), weights, visit)
+                sum_weights(state, summed, summed + count_ones(notes[k]), weights[visit])
             visit, summed = visit + (notes[k] != 0), summed + count_ones(notes[k])
         first, (alive, unchecked) = first + len(batch), still_alive(state, alive, unchecked + queued)
     return visit
@@ -95,19 +83,19 @@ def draw_tile(
 
 def draw_tiles(
     work: Work,
-    projected: Array,
-    area: Array,
-    starts: Array,
-    pairs: Array,
-    spares: Array,
-    buckets: Array,
-    states: Array,
-    no_stop: Array,
-    masks: Array,
-    ends: Array,
-    weights: Array,
-    rgba: Array,
-    depth: Array,
+    projected: Table[Projected],
+    area: Array[Int],
+    starts: Array[Long],
+    pairs: Writable[Long],
+    spares: Writable2[Long],
+    buckets: Writable2[Long],
+    states: Writable2[Real],
+    no_stop: Array2[Real],
+    masks: Writable[Long],
+    ends: Writable[Long],
+    weights: Table[WeightSums[Written]],
+    rgba: Writable3[Real],
+    depth: Writable2[Real],
 ) -> None:
     """Leaves a tile's visits from `starts` to `ends`: splats in `pairs`, blocks in `masks`, and any `weights`."""
     state, notes = states[worker(work)], buckets[worker(work)]
@@ -122,10 +110,9 @@ def draw_tiles(
         write_tile(state, 0, 1.0, rgba, depth, left, top)
 
 
-def retrace_splat(state: Array, projected: Array, s: Int, blocks: Int, k: Int, sums: Array, visit: Int) -> None:
+def retrace_splat(state: Writable[Real], splat: Projected, blocks: Int, k: Int, sums: GradientSums[Written]) -> None:
     """The splat's alphas start at the queue's `k`th."""
-    x, y = projected[s, X], projected[s, Y]
-    rgb = projected[s, RGB], projected[s, RGB + 1], projected[s, RGB + 2]
+    x, y, rgb = splat.x, splat.y, splat.rgb
     red = green = blue = pushed = by_x = by_y = by_xx = by_xy = by_yy = strip_of(0.0)
     while blocks != 0:
         block = trailing_zeros(blocks)
@@ -141,27 +128,25 @@ def retrace_splat(state: Array, projected: Array, s: Int, blocks: Int, k: Int, s
         px, py = push * dx, push * dy
         pushed, by_x, by_y = pushed + push, by_x + px, by_y + py
         by_xx, by_xy, by_yy = by_xx + px * dx, by_xy + px * dy, by_yy + py * dy
-    sums[visit, COLOUR_GRADIENT], sums[visit, COLOUR_GRADIENT + 1] = strip_sum(red), strip_sum(green)
-    sums[visit, COLOUR_GRADIENT + 2], sums[visit, PUSH] = strip_sum(blue), strip_sum(pushed)
-    sums[visit, PUSH_X], sums[visit, PUSH_X + 1] = strip_sum(by_x), strip_sum(by_y)
-    sums[visit, PUSH_XX], sums[visit, PUSH_XX + 1] = strip_sum(by_xx), strip_sum(by_xy)
-    sums[visit, PUSH_XX + 2] = strip_sum(by_yy)
+    sums.colour, sums.push = (strip_sum(red), strip_sum(green), strip_sum(blue)), strip_sum(pushed)
+    sums.first_moments = strip_sum(by_x), strip_sum(by_y)
+    sums.second_moments = strip_sum(by_xx), strip_sum(by_xy), strip_sum(by_yy)
 
 
 def retrace_tiles(
     work: Work,
-    projected: Array,
-    area: Array,
-    starts: Array,
-    ends: Array,
-    splats: Array,
-    masks: Array,
-    buckets: Array,
-    states: Array,
-    no_stop: Array,
-    rgba: Array,
-    gradient: Array,
-    sums: Array,
+    projected: Table[Projected],
+    area: Array[Int],
+    starts: Array[Long],
+    ends: Array[Long],
+    splats: Array[Long],
+    masks: Array[Long],
+    buckets: Writable2[Long],
+    states: Writable2[Real],
+    no_stop: Array2[Real],
+    rgba: Array3[Real],
+    gradient: Array3[Real],
+    sums: Table[GradientSums[Written]],
 ) -> None:
     state, notes = states[worker(work)], buckets[worker(work)]
     for item in each(work):
@@ -181,14 +166,20 @@ def retrace_tiles(
             queued = 0
             for visit in range(first, end):
                 prefetch_splat(projected, splats, visit)
-                retrace_splat(state, projected, splats[visit], masks[visit], queued, sums, visit)
+                retrace_splat(state, projected[splats[visit]], masks[visit], queued, sums[visit])
                 queued += count_ones(masks[visit])
 
 
 def total_visits(
-    work: Work, starts: Array, ends: Array, splats: Array, sums: Array, pieces: Int, totals: Array
+    work: Work,
+    starts: Array[Long],
+    ends: Array[Long],
+    splats: Array[Long],
+    sums: Array2[Real],
+    pieces: Int,
+    totals: Writable2[Real],
 ) -> None:
-    """Each item adds up the visits of its own slice of the splats."""
+    """Each item adds up the visits of its own slice of the splats. Rows are `GradientSums` or `WeightSums`."""
     for piece in each(work):
         first, end = len(totals) * piece // pieces, len(totals) * (piece + 1) // pieces
         for tile in range(len(ends)):

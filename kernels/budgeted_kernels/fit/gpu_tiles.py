@@ -5,35 +5,12 @@ push there. Then each thread is one splat on one row of pixels, and sums that ro
 """
 
 from budgeted_kernels.blending import falloff_terms, splat_alpha
-from budgeted_kernels.fit.blending import (
-    COLOUR_GRADIENT,
-    PUSH,
-    PUSH_X,
-    PUSH_XX,
-    SQUARED_WEIGHT,
-    WEIGHT,
-    WEIGHT_SUMS,
-    along,
-    pixel_at,
-    retrace,
-)
+from budgeted_kernels.datatypes import Array, Array3, Int, Real, Work, Writable2
+from budgeted_kernels.fit.blending import WEIGHT_SUMS, GradientSums, WeightSums, along, pixel_at, retrace
 from budgeted_kernels.gpu_tiles import TILE, TILE_SHIFT
-from budgeted_kernels.language import (
-    GPU_TEAM,
-    Array,
-    Int,
-    Real,
-    Work,
-    f32,
-    i32,
-    member,
-    shared_floats,
-    tally,
-    team_count,
-    team_sync,
-    teams,
-)
-from budgeted_kernels.projection import OPACITY, RGB, X, Y
+from budgeted_kernels.language import GPU_TEAM, f32, i32, member, shared_floats, tally, team_count, team_sync, teams
+from budgeted_kernels.projection import Projected
+from budgeted_kernels.records import Table
 
 PITCH = GPU_TEAM + 1  # between two splats' notes; odd, so that neither step meets a bank conflict
 STAGED = 9
@@ -41,7 +18,14 @@ AT_ONCE = 13  # splats: as many as leave their notes room in 32 KB
 
 
 def sum_row(
-    weights: Array, pushes: Array, colours: Array, splat: Int, line: Int, offset: tuple[Real, Real], sums: Array, s: Int
+    weights: Array[Real],
+    pushes: Array[Real],
+    colours: Array[Real],
+    splat: Int,
+    line: Int,
+    offset: tuple[Real, Real],
+    sums: Writable2[Real],
+    s: Int,
 ) -> None:
     """`offset` is that of the row's first pixel from the splat."""
     total, squares, red, green, blue, pushed, by_x, by_xx = 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0
@@ -52,24 +36,30 @@ def sum_row(
         green, blue = green + weight * colours[3 * pixel + 1], blue + weight * colours[3 * pixel + 2]
         pushed, by_x, by_xx = pushed + push, by_x + push * dx, by_xx + push * dx * dx
     if total > 0.0 and i32(sums.shape[1]) == WEIGHT_SUMS:
-        tally(sums, s, WEIGHT, total)
-        tally(sums, s, SQUARED_WEIGHT, squares)
+        tally(sums, s, WeightSums.weight, total)
+        tally(sums, s, WeightSums.squared_weight, squares)
     elif total > 0.0:
-        tally(sums, s, COLOUR_GRADIENT, red)
-        tally(sums, s, COLOUR_GRADIENT + 1, green)
-        tally(sums, s, COLOUR_GRADIENT + 2, blue)
-        tally(sums, s, PUSH, pushed)
-        tally(sums, s, PUSH_X, by_x)
-        tally(sums, s, PUSH_X + 1, pushed * offset[1])
-        tally(sums, s, PUSH_XX, by_xx)
-        tally(sums, s, PUSH_XX + 1, by_x * offset[1])
-        tally(sums, s, PUSH_XX + 2, pushed * offset[1] * offset[1])
+        tally(sums, s, GradientSums.colour.start, red)
+        tally(sums, s, GradientSums.colour.start + 1, green)
+        tally(sums, s, GradientSums.colour.start + 2, blue)
+        tally(sums, s, GradientSums.push, pushed)
+        tally(sums, s, GradientSums.first_moments.start, by_x)
+        tally(sums, s, GradientSums.first_moments.start + 1, pushed * offset[1])
+        tally(sums, s, GradientSums.second_moments.start, by_xx)
+        tally(sums, s, GradientSums.second_moments.start + 1, by_x * offset[1])
+        tally(sums, s, GradientSums.second_moments.start + 2, pushed * offset[1] * offset[1])
 
 
 def retrace_tiles(
-    work: Work, projected: Array, starts: Array, splats: Array, rgba: Array, gradient: Array, sums: Array
+    work: Work,
+    projected: Table[Projected],
+    starts: Array[Int],
+    splats: Array[Int],
+    rgba: Array3[Real],
+    gradient: Array3[Real],
+    sums: Writable2[Real],
 ) -> None:
-    """Adds to each splat's gradient sums, or to its weight sums if `sums` is only that wide."""
+    """Adds to each splat's `GradientSums`, or to its `WeightSums` if `sums` is only that wide."""
     staged, colours = shared_floats(TILE * STAGED), shared_floats(3 * GPU_TEAM)
     weights, pushes = shared_floats(AT_ONCE * PITCH), shared_floats(AT_ONCE * PITCH)
     height, width = i32(rgba.shape[0]), i32(rgba.shape[1])
@@ -87,10 +77,10 @@ def retrace_tiles(
                 break
             s, at = splats[min(batch + lane, end - 1)], lane * STAGED
             if line == 0:
-                staged[at], staged[at + 1], staged[at + 2] = falloff_terms(projected, s)
-                staged[at + 3], staged[at + 4], staged[at + 5] = projected[s, OPACITY], projected[s, X], projected[s, Y]
-                for channel in range(3):
-                    staged[at + 6 + channel] = projected[s, RGB + channel]
+                own = projected[s]
+                staged[at], staged[at + 1], staged[at + 2] = falloff_terms(own)
+                staged[at + 3], staged[at + 4], staged[at + 5] = own.opacity, own.x, own.y
+                staged[at + 6], staged[at + 7], staged[at + 8] = own.rgb
             team_sync()
             for splat in range(min(AT_ONCE, end - batch)):
                 k, weight, push = splat * STAGED, 0.0, 0.0

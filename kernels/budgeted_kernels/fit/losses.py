@@ -4,7 +4,8 @@ SSIM works on images laid flat, with margins, so that its 11-tap Gaussian window
 """
 
 from budgeted_kernels.blending import to_byte
-from budgeted_kernels.language import Array, Int, Real, Work, as_element, each, f32, load, store, strips, teams, where
+from budgeted_kernels.datatypes import Array, Array2, Byte, Int, Real, Work, Writable, Writable2
+from budgeted_kernels.language import as_element, each, f32, load, store, strips, teams, where
 
 RADIUS = 5
 PIECE = 4096  # floats that a team takes
@@ -12,12 +13,14 @@ C1 = 0.01**2
 C2 = 0.03**2
 
 
-def to_bytes(work: Work, floats: Array, out: Array) -> None:
+def to_bytes(work: Work, floats: Array[Real], out: Writable[Byte]) -> None:
     for i in each(work):
         out[i] = as_element(out, to_byte(floats[i]))
 
 
-def squared_error_gradient(work: Work, rgba: Array, reference: Array, alpha_weight: Real, gradient: Array) -> None:
+def squared_error_gradient(
+    work: Work, rgba: Array2[Real], reference: Array2[Byte], alpha_weight: Real, gradient: Writable2[Real]
+) -> None:
     """Items are pixels. `reference` is bytes, so where it is white, brighter is as good."""
     for pixel in each(work):
         for channel in range(4):
@@ -27,24 +30,26 @@ def squared_error_gradient(work: Work, rgba: Array, reference: Array, alpha_weig
             gradient[pixel, channel] = difference * (alpha_weight if channel == 3 else 1.0)
 
 
-def lay_flat(work: Work, floats: Array, reference: Array, x: Array, y: Array) -> None:
+def lay_flat(work: Work, floats: Array[Real], reference: Array[Byte], x: Writable[Real], y: Writable[Real]) -> None:
     for i in each(work):
         x[i], y[i] = floats[i], f32(reference[i]) * (1.0 / 255.0)
 
 
-def clear_alpha(work: Work, pixels: Array) -> None:
+def clear_alpha(work: Work, pixels: Writable2[Real]) -> None:
     for pixel in each(work):
         pixels[pixel, 3] = 0.0
 
 
-def windowed(planes: Array, at: Int, step: Int, window: Array) -> Real:
+def windowed(planes: Array[Real], at: Int, step: Int, window: Array[Real]) -> Real:
     total = window[0] * load(planes, at)
     for tap in range(1, RADIUS + 1):
         total += window[tap] * (load(planes, at - tap * step) + load(planes, at + tap * step))
     return total
 
 
-def blur_products(work: Work, images: Array, margin: Int, plane: Int, window: Array, blurred: Array) -> None:
+def blur_products(
+    work: Work, images: Array[Real], margin: Int, plane: Int, window: Array[Real], blurred: Writable[Real]
+) -> None:
     """From the planes x and y, the planes x, y, x² + y² and xy, blurred along rows."""
     for piece in teams(work):
         for k in strips(PIECE):
@@ -63,7 +68,14 @@ def blur_products(work: Work, images: Array, margin: Int, plane: Int, window: Ar
 
 
 def similarity(
-    work: Work, blurred: Array, counted: Array, margin: Int, plane: Int, pitch: Int, window: Array, parts: Array
+    work: Work,
+    blurred: Array[Real],
+    counted: Array[Real],
+    margin: Int,
+    plane: Int,
+    pitch: Int,
+    window: Array[Real],
+    parts: Writable[Real],
 ) -> None:
     """Planes of SSIM's derivatives by the means of x, x² and xy, and of SSIM itself, each times `counted`."""
     for piece in teams(work):
@@ -83,7 +95,9 @@ def similarity(
             store(parts, 3 * plane + at, value)
 
 
-def blur_parts(work: Work, parts: Array, margin: Int, plane: Int, window: Array, blurred: Array) -> None:
+def blur_parts(
+    work: Work, parts: Array[Real], margin: Int, plane: Int, window: Array[Real], blurred: Writable[Real]
+) -> None:
     for piece in teams(work):
         for k in strips(PIECE):
             for part in range(3):
@@ -93,14 +107,14 @@ def blur_parts(work: Work, parts: Array, margin: Int, plane: Int, window: Array,
 
 def photo_gradient(
     work: Work,
-    images: Array,
-    blurred: Array,
+    images: Array[Real],
+    blurred: Array[Real],
     margin: Int,
     plane: Int,
     pitch: Int,
-    window: Array,
+    window: Array[Real],
     ssim_share: Real,
-    gradient: Array,
+    gradient: Writable[Real],
 ) -> None:
     """Of the sum of `(1 - ssim_share) |x - y| + ssim_share (1 - SSIM)`."""
     for piece in teams(work):

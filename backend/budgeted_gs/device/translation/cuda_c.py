@@ -17,6 +17,7 @@ from budgeted_gs.device.translation.values import (
     is_constant,
     kind_of,
     kind_of_dtype,
+    records_of,
 )
 from budgeted_gs.device.translation.walking import Call
 from budgeted_gs.device.translation.writer import Writer
@@ -41,11 +42,12 @@ def element_type(dtype: np.dtype) -> str:
 
 def cuda_source(kernel: Kernel, signature: Signature) -> str:
     writer, arguments = _CudaWriter(), list[Value]()
-    for number, kind in enumerate(signature):
+    for number, (kind, record) in enumerate(zip(signature, records_of(kernel, signature), strict=True)):
         name = f"a{number}"
         if isinstance(kind, ArrayType):
             shape = tuple(Scalar(f"(int){name}_{axis}", _INT, True) for axis in range(kind.rank))
-            arguments.append(Memory(name, kind.dtype, shape, Scalar("0LL", Kind.LONG, True) if kind.pieces > 1 else 0))
+            offset = Scalar("0LL", Kind.LONG, True) if kind.pieces > 1 else 0
+            arguments.append(Memory(name, kind.dtype, shape, offset, record=record))
         else:
             arguments.append(Scalar(name, kind_of_dtype(np.dtype(kind)), True))
     Call(writer, kernel).write([writer.work, *arguments])
@@ -85,8 +87,8 @@ class _CudaWriter(Writer):
             language.floor: word("floorf({})", _FLOAT, _FLOAT),
             language.float_bits: word("__float_as_int({})", _INT, _FLOAT),
             language.bits_float: word("__int_as_float({})", _FLOAT, _INT),
-            language.held_row: lambda table, row, count: replace(
-                self._held(table, (row, 0), count), shape=(None, count)
+            language.held_row: lambda table, row: replace(
+                self._held(table, (row, 0), table.record.WIDTH), record=table.record
             ),
             language.held_run: lambda array, first, count: replace(self._held(array, (first,), count), origin=first),
             language.new_row: self._new_row,
@@ -145,10 +147,11 @@ class _CudaWriter(Writer):
             self.lines.append(f"{{ const float4 quad = __ldg((const float4*){address}); {copies} }}")
         return own
 
-    def _new_row(self, table: Memory, count: int) -> Memory:
-        own = self.own(np.float32, count)
-        self.lines += [f"{own.name}[{k}] = 0;" for k in range(count)]
-        return replace(own, shape=(None, count))
+    def _new_row(self, table: Memory, row: Value) -> Memory:
+        assert table.record
+        own = self.own(np.float32, table.record.WIDTH)
+        self.lines += [f"{own.name}[{k}] = 0;" for k in range(table.record.WIDTH)]
+        return replace(own, record=table.record)
 
     def _put_row(self, table: Memory, row: Value, new: Memory) -> None:
         self.written.add(table.name)

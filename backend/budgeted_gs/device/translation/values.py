@@ -6,6 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from budgeted_gs.device.base import Kernel
+from budgeted_gs.device.parameters import checked_records
+from budgeted_kernels.records import Record
+
 Value = Any
 
 
@@ -27,13 +31,14 @@ class Scalar:
 
 @dataclass(frozen=True)
 class Memory:
-    """An array, or a part of one. An extent of None marks an axis whose index is ignored."""
+    """An array, or a part of one."""
 
     name: str
     dtype: np.dtype
     shape: tuple[Value, ...]
     offset: Value = 0
     origin: Value = 0  # the index of the last axis at which it starts
+    record: type[Record] | None = None  # names the columns of its last axis
 
     @property
     def kind(self) -> Kind:
@@ -47,6 +52,11 @@ class ArrayType(NamedTuple):
 
 
 Signature = tuple[ArrayType | type[np.int32] | type[np.float32], ...]
+
+
+def records_of(kernel: Kernel, signature: Signature) -> list[type[Record] | None]:
+    """Raises if the signature contradicts the kernel's annotations."""
+    return checked_records(kernel, [(one.dtype, one.rank) if isinstance(one, ArrayType) else None for one in signature])
 
 
 def kind_of_dtype(dtype: np.dtype) -> Kind:

@@ -13,7 +13,7 @@ from functools import cache
 from types import FunctionType
 from typing import Any
 
-from budgeted_gs.device.translation.values import Kind, Scalar, Value, is_constant, kind_of
+from budgeted_gs.device.translation.values import Kind, Memory, Scalar, Value, is_constant, kind_of
 from budgeted_gs.device.translation.writer import Writer
 
 _SYMBOLS: dict[type[ast.AST], str] = {
@@ -106,6 +106,9 @@ class Call:
                     self._assign(part, element)
             case ast.Subscript(array, index):
                 self._writer.store(self._value(array), self._indices(index), value)
+            case ast.Attribute(whole, name):
+                row = self._value(whole)
+                self._writer.store_field(row, row.record.FIELDS[name], value)
             case _:
                 raise self._refusal(target)
 
@@ -143,8 +146,11 @@ class Call:
                 return next(scope[name] for scope in scopes if name in scope)
             case ast.Tuple(elements):
                 return tuple(map(self._value, elements))
-            case ast.Attribute(array, "shape"):
-                return self._value(array).shape
+            case ast.Attribute(whole, name):
+                owner = self._value(whole)
+                if isinstance(owner, Memory) and owner.record:
+                    return writer.load_field(owner, owner.record.FIELDS[name])
+                return getattr(owner, name)  # an array's shape, or the number of a record's column
             case ast.Subscript(whole, index):
                 container, indices = self._value(whole), self._indices(index)
                 return container[indices[0]] if isinstance(container, tuple) else writer.load(container, indices)

@@ -12,7 +12,16 @@ from typing import Any
 import numpy as np
 
 from budgeted_gs.device.base import Kernel
-from budgeted_gs.device.translation.values import ArrayType, Kind, Memory, Scalar, Signature, Value, kind_of_dtype
+from budgeted_gs.device.translation.values import (
+    ArrayType,
+    Kind,
+    Memory,
+    Scalar,
+    Signature,
+    Value,
+    kind_of_dtype,
+    records_of,
+)
 from budgeted_gs.device.translation.walking import Call
 from budgeted_gs.device.translation.writer import Writer
 from budgeted_kernels import gpu_teams, language
@@ -60,10 +69,10 @@ class Shader:
 
 def wgsl_shader(kernel: Kernel, signature: Signature) -> Shader:
     writer, arguments, arrays, words = _WgslWriter(), list[Value](), {}, map(_word, range(2, TABLE_BYTES // 4))
-    for number, kind in enumerate(signature):
+    for number, (kind, record) in enumerate(zip(signature, records_of(kernel, signature), strict=True)):
         if isinstance(kind, ArrayType):
             first, *shape = (next(words) for _ in range(1 + kind.rank))
-            arguments.append(Memory(f"a{number}", kind.dtype, tuple(shape), first))
+            arguments.append(Memory(f"a{number}", kind.dtype, tuple(shape), first, record=record))
             arrays[number] = arguments[-1], kind.pieces
         else:
             word = next(words)

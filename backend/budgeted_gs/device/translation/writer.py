@@ -13,6 +13,7 @@ import numpy as np
 
 from budgeted_gs.device.translation.values import Kind, Memory, Scalar, Value, is_constant, kind_of
 from budgeted_kernels import gpu_teams, language
+from budgeted_kernels.records import Columns, Field, Fields
 
 _COMPARISONS = {
     "<": operator.lt,
@@ -57,6 +58,7 @@ class Writer(ABC):
         }
         self.words: dict[Any, Callable[..., Value]] = {
             range: lambda *bounds: slice(0, *bounds, 1) if len(bounds) == 1 else slice(*(*bounds, 1)[:3]),
+            len: lambda array: array.shape[0],
             min: lambda a, b: self._extreme(min, a, b),
             max: lambda a, b: self._extreme(max, a, b),
             int: lambda x: self.cast(x, Kind.INT),
@@ -180,14 +182,25 @@ class Writer(ABC):
         codes = self.code(place, kind_of(place)), self.code(value, memory.kind)
         self.lines.append(self.writing(memory, *codes, atomically))
 
+    def load_field(self, row: Memory, field: Columns) -> Value:
+        if isinstance(field, Field):
+            return self.load(row, (field.first,))
+        if isinstance(field, Fields):
+            return tuple(self.load(row, (column,)) for column in range(field.first, field.span.stop))
+        count = field.count or self.operate("-", row.shape[0], field.first)
+        return replace(row, shape=(count,), offset=self.operate("+", row.offset, field.first), record=None)
+
+    def store_field(self, row: Memory, field: Columns, value: Value) -> None:
+        for column, number in enumerate(value if isinstance(field, Fields) else [value], field.first):
+            self.store(row, (column,), number)
+
     def place(self, memory: Memory, indices: tuple[Value, ...]) -> Value:
         if memory.origin:
             indices = (*indices[:-1], self.operate("-", indices[-1], memory.origin))
         terms, kind = [], max(kind_of(memory.offset), Kind.INT)
         for axis, index in enumerate(indices):
-            if memory.shape[axis] is not None:
-                index = self.cast(self.checked(index, memory.shape[axis]), max(kind, kind_of(index)))
-                terms.append(reduce(lambda a, b: self.operate("*", a, b), memory.shape[axis + 1 :], index))
+            index = self.cast(self.checked(index, memory.shape[axis]), max(kind, kind_of(index)))
+            terms.append(reduce(lambda a, b: self.operate("*", a, b), memory.shape[axis + 1 :], index))
         return reduce(lambda a, b: self.operate("+", a, b), terms, memory.offset)
 
     @contextmanager
