@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 import pytest
+from numba.core.caching import NullCache
 
 from budgeted_gs import Camera, FrameRequest, Instance
 from budgeted_gs.device import cpu, cpu_device
@@ -51,7 +52,8 @@ def test_a_change_in_another_file_gives_a_kernel_a_new_cache_entry(monkeypatch):
 @pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="reads x86 assembly")
 def test_the_blend_loop_is_vectorised_and_single_precision(renderer, cloud_tree):
     renderer.render(FrameRequest(Camera.look_at((0, -3, 0), (0, 0, 0), width=32, height=32), [Instance(cloud_tree)]))
-    fresh = cpu._compile_callee(cpu_tiles.blend_tiles)  # assembly is not kept in the disk cache
+    fresh = cpu._compile_kernel.__wrapped__(cpu_tiles.blend_tiles)
+    fresh._cache = NullCache()  # assembly is not kept in the disk cache
     signature = cpu._compile_kernel(cpu_tiles.blend_tiles).signatures[0]
     fresh.compile(signature)
     assembly = fresh.inspect_asm(signature)
