@@ -1,5 +1,29 @@
 """Everything that an artist or a script can ask for."""
 
-from . import aligning, backend, camera_paths, clean_up, importing, pointing, rendering, standing, tiers, training
+from . import (
+    aligning,
+    backend,
+    camera_paths,
+    clean_up,
+    importing,
+    pointing,
+    rendering,
+    standing,
+    surfaces,
+    tiers,
+    training,
+)
 
-MODULES = (backend, importing, aligning, standing, pointing, clean_up, camera_paths, rendering, tiers, training)
+MODULES = (
+    backend,
+    importing,
+    aligning,
+    standing,
+    pointing,
+    clean_up,
+    surfaces,
+    camera_paths,
+    rendering,
+    tiers,
+    training,
+)

@@ -1,19 +1,13 @@
-"""Crop shapes and proxy meshes: ordinary objects, parented to their capture."""
+"""Crop shapes: ordinary objects, parented to their capture."""
 
 from typing import Any
 
-import bpy
 import numpy as np
-from bpy.props import BoolProperty, EnumProperty, IntProperty, StringProperty
+from bpy.props import BoolProperty, EnumProperty, StringProperty
 from bpy.types import Context
-from mathutils import Matrix
 
-from budgeted_gs.progress import Progress
-from budgeted_gs.service import calls
-
-from .. import captures, session
-from ..render import compositing
-from .base import Action, CaptureAction, add_object, find_again, select_only
+from .. import captures
+from .base import Action, CaptureAction, add_object, select_only
 
 
 class AddCrop(CaptureAction):
@@ -58,43 +52,4 @@ class SelectPart(Action):
         select_only(obj for obj in context.view_layer.objects if obj.name == self.name)
 
 
-class MakeProxy(CaptureAction):
-    """Make a coarse mesh of the capture, for objects to snap to and cast shadows on. It is not itself rendered"""
-
-    bl_idname = "budgeted_gs.make_proxy"
-    bl_label = "Make Proxy Mesh"
-    bl_options = {"UNDO"}
-
-    resolution: IntProperty(
-        name="Resolution", description="Faces along the capture's longest side", default=256, min=8, max=512
-    )
-
-    def invoke(self, context: Context, event: bpy.types.Event) -> set[str]:
-        return context.window_manager.invoke_props_dialog(self, confirm_text="Make")
-
-    def act(self, context: Context) -> None:
-        recipe = captures.placement_of(self.capture, context.evaluated_depsgraph_get()).recipe
-        key, resolution, backend = captures.key_of(self.capture), self.resolution, session.backend()
-
-        def work(progress: Progress) -> calls.ProxyMesh:
-            tree = backend.library.require(recipe, progress)
-            return backend.building.call(calls.MakeProxy(tree, resolution), progress)
-
-        self.run("Making the proxy", work, lambda shape: _set_proxy(find_again(key), shape))
-
-
-def _set_proxy(capture: bpy.types.Object, shape: calls.ProxyMesh) -> None:
-    proxy = next((child for child in capture.children if child.budgeted_gs.is_proxy), None)
-    if proxy is None:
-        name = f"{capture.name} Proxy"
-        proxy = add_object(name, bpy.data.meshes.new(name), capture)
-        proxy.budgeted_gs.is_proxy = proxy.hide_render = True
-        proxy.display_type = "WIRE"
-    proxy.data.clear_geometry()
-    proxy.data.from_pydata(shape["vertices"].tolist(), [], shape["quads"].tolist())
-    proxy.data.transform(Matrix(captures.capture_to_object(capture.data)))
-    if compositing.is_set_up(bpy.context.scene):
-        compositing.set_up(bpy.context.scene, bpy.context.view_layer)
-
-
-CLASSES = (AddCrop, SelectPart, MakeProxy)
+CLASSES = (AddCrop, SelectPart)

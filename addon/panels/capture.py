@@ -56,7 +56,6 @@ class Align(CaptureSidebar):
         grid.operator_menu_enum("budgeted_gs.set_up_axis", "axis", text="Up Axis")
         grid.operator("budgeted_gs.set_ground")
         grid.operator("budgeted_gs.set_scale")
-        layout.operator("budgeted_gs.make_proxy", icon="MESH_GRID")
 
 
 class CleanUp(CaptureSidebar):

@@ -3,6 +3,8 @@
 import tempfile
 from pathlib import Path
 
+import numpy as np
+
 from budgeted_gs.camera import Camera
 from budgeted_gs.demo.cloud import random_splats
 from budgeted_gs.device import cpu_device
@@ -16,6 +18,8 @@ from budgeted_gs.progress import Progress, silent, span
 from budgeted_gs.render.renderer import Renderer
 from budgeted_gs.scene import FrameRequest, Instance
 from budgeted_gs.splats import MemoryCapture
+from budgeted_gs.surface.hits import Hits
+from budgeted_gs.surface.tiles import Tile
 from budgeted_gs.tree.build import build_tree
 from budgeted_gs.tree.ordering import splat_rows
 
@@ -28,6 +32,8 @@ def compile_kernels(progress: Progress = silent) -> None:
     with tempfile.TemporaryDirectory() as folder, build_tree(MemoryCapture(splats), Path(folder, "t.factree")) as tree:
         options = ExportOptions(preset="quick", report=False)
         export_tiers(tree, ["50%"], folder, options, progress=lambda _, done: exporting(_STAGE, done))
+        hits = Hits(Renderer("cpu"), Instance(tree), Tile((-1, -1, -1), 2))
+        hits.nearest(np.zeros((1, 3)))
     painter, rows = painter_for("auto"), splat_rows(splats)
     camera = Camera.look_at((0, -3, 0), (0, 0, 0), width=32, height=32)
     shot = Shot(camera, painter.bytes_of(painter.draw(painter.device.upload(rows), camera)))

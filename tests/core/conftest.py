@@ -9,6 +9,7 @@ from budgeted_gs.device import cpu_device
 from budgeted_gs.render.gpu import GpuRasterizer
 from budgeted_gs.render.gsplat import GsplatRasterizer
 from budgeted_gs.splats import MemoryCapture
+from support.scenes import yard_with_a_porch
 
 
 @pytest.fixture(scope="session")
@@ -40,6 +41,11 @@ def city():
 @pytest.fixture(scope="session")
 def city_tree(tree_of, city):
     return tree_of(city)
+
+
+@pytest.fixture(scope="session")
+def yard(tree_of):
+    return tree_of(yard_with_a_porch())
 
 
 @pytest.fixture(scope="session")

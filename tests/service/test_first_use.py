@@ -15,6 +15,7 @@ from budgeted_gs.formats.ply import write_ply
 from budgeted_gs.progress import silent
 from budgeted_gs.service.calls import CompileKernels
 from budgeted_gs.service.operations.setup import compile_kernels
+from budgeted_gs.surface.fusing import surface_near
 
 
 def test_no_kernel_is_first_met_after_set_up(tmp_path, monkeypatch):
@@ -38,5 +39,6 @@ def test_no_kernel_is_first_met_after_set_up(tmp_path, monkeypatch):
             request = FrameRequest(replace(camera, model=model), instances, max_splats=5000, colour_by_level=True)
             renderer.preview(request)
             renderer.render(replace(request, stop_depth=np.full((54, 96), 100, np.float32)))
+        surface_near(renderer, instances[:1], np.empty((0, 2, 3)), resolution=8)
         export_tiers(tree, ["10%"], tmp_path, ExportOptions(report=False))
     assert {kernel[0] for kernel in met - compiled} == set()

@@ -5,7 +5,6 @@ from budgeted_gs.body import body_bounds
 from budgeted_gs.camera import Camera
 from budgeted_gs.demo.city import City
 from budgeted_gs.placement.mesh_depth import mesh_depth
-from budgeted_gs.placement.proxy import proxy_mesh
 from budgeted_gs.placement.upright import guess_up
 from budgeted_gs.scene import Region
 from budgeted_gs.service.operations.pixels import pack_for_upload, to_scene_linear
@@ -30,22 +29,6 @@ def test_up_is_found_however_a_city_is_turned(town, axis, degrees):
 def test_floaters_and_heaps_do_not_change_the_body(town, floaters):
     clean = body_bounds(town.positions)
     assert np.abs(body_bounds(np.vstack([town.positions, floaters])) - clean).max() < 0.01 * np.ptp(clean, axis=0).max()
-
-
-def test_the_proxy_of_a_slope_lies_on_it_and_has_no_holes():
-    count = 2500
-    grid = np.stack([*np.mgrid[-5:5:50j, -5:5:50j].reshape(2, -1), np.zeros(count)], axis=1)
-    flat = Splats(grid, [[0.15, 0.15, 0.001]] * count, [[1, 0, 0, 0]] * count, np.ones(count), np.zeros((count, 1, 3)))
-    slope, normal = turned(flat, (1, 0.5, 0), 20)
-    vertices, quads = proxy_mesh(slope, body_bounds(slope.positions), 24)
-    assert np.abs(vertices @ normal).max() < 1e-3
-    mesh = {
-        "positions": vertices,
-        "triangles": quads[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3),
-        "transforms": np.eye(4)[None],
-    }
-    camera = Camera.look_at(6 * normal, (0, 0, 0), width=64, height=64)
-    assert mesh_depth([mesh], camera, Region(0, 0, 64, 64), 0) == pytest.approx(np.full((64, 64), 6), abs=0.01)
 
 
 def test_a_floor_that_passes_under_the_camera_has_its_true_depth():

@@ -34,6 +34,22 @@ def under_a_sky(splats, count=10_242, half=False):
     return Splats.concatenate([splats, round_splats(240 * directions, 0.5 + 0.2 * directions, 0.99, 6)])
 
 
+def slab(low, high, colour, spacing=0.05):
+    """Flat splats over a rectangle that is square to an axis."""
+    low, high = np.array(low, float), np.array(high, float)
+    steps = [np.linspace(a, b, round((b - a) / spacing) + 1) for a, b in zip(low, high, strict=True)]
+    points = np.stack(np.meshgrid(*steps), axis=-1).reshape(-1, 3)
+    sizes = np.where(low == high, 0.001, 0.8 * spacing)
+    return replace(round_splats(points, colour, 0.99, 1), scales=np.tile(sizes, (len(points), 1)))
+
+
+def yard_with_a_porch():
+    """Green ground at z = 0, and from x = 2 to 4 a blue porch roof at z = 1 that ends in a red wall."""
+    ground = slab((-8, -2, 0), (4, 2, 0), (0, 1, 0))
+    roof, wall = slab((2, -2, 1), (4, 2, 1), (0, 0, 1)), slab((4, -2, 0), (4, 2, 1), (1, 0, 0))
+    return Splats.concatenate([ground, roof, wall])
+
+
 def walked_street():
     """Captured from along the x axis, with +Z up: paving, a pillar on the way, and façades 12 to each side.
 

@@ -15,11 +15,13 @@ from budgeted_gs.service.payloads import (
     CutBudgetFields,
     Detail,
     FrameStatus,
+    InstanceFields,
     Matrix,
     Moment,
     Occluders,
     RendererSettings,
     TierOptions,
+    Triangles,
     ViewChoice,
 )
 
@@ -120,15 +122,31 @@ class LoadTree(Call[LoadedTree], module="trees"):
     memory: int | None = None
 
 
-class ProxyMesh(TypedDict):
-    vertices: np.ndarray
-    quads: np.ndarray
+class ColouredMesh(Triangles):
+    colours: np.ndarray  # (vertices, 3), display-encoded
 
 
 @dataclass(frozen=True)
-class MakeProxy(Call[ProxyMesh], module="trees"):
-    tree: str
-    resolution: int
+class FuseSurface(Call[ColouredMesh], module="surfaces"):
+    """In the world. It has no triangles if nothing is solid."""
+
+    instances: list[InstanceFields]
+    renderer: RendererSettings
+    foci: np.ndarray  # (n, 2, 3): boxes where it is fine
+    resolution: int  # cells along a capture's longest side, far from them
+
+
+class FallingMesh(Triangles):
+    up: np.ndarray | None  # the direction to turn square to the ground
+
+
+@dataclass(frozen=True)
+class DropToGround(Call[list[np.ndarray | None]], module="surfaces"):
+    """The (4, 4) move that sets each mesh down, or None where there is no ground."""
+
+    instances: list[InstanceFields]
+    renderer: RendererSettings
+    meshes: list[FallingMesh]
 
 
 class CacheSize(TypedDict):

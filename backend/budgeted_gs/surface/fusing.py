@@ -1,7 +1,7 @@
 """The surface of captures in the world, put together from tiles."""
 
-import hashlib
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,11 +11,10 @@ from budgeted_gs.progress import Progress, silent
 from budgeted_gs.render.renderer import Renderer
 from budgeted_gs.scene import Instance
 from budgeted_gs.schedule.view import shown
-from budgeted_gs.surface.keeping import Recent, capture_key, kept_mesh
+from budgeted_gs.surface.keeping import Recent, TileStore, capture_key, digest
 from budgeted_gs.surface.meshing import EMPTY, Mesh
 from budgeted_gs.surface.tiles import choose_tiles
 
-USUAL_RESOLUTION = 64
 _STAGE = "Fusing the surface"
 
 
@@ -31,19 +30,19 @@ _surfaces: Recent[Surface] = Recent(2)
 
 
 def surface_near(
-    renderer: Renderer, instances: Sequence[Instance], foci: np.ndarray, progress: Progress = silent
+    renderer: Renderer,
+    instances: Sequence[Instance],
+    foci: np.ndarray,
+    progress: Progress = silent,
+    *,
+    resolution: int = 64,
+    only: np.ndarray | None = None,
 ) -> Surface:
     """Each capture's whole body, finest at `foci`, which are (n, 2, 3) boxes in the world.
 
-    Its arrays are read-only, since the same ones may be given again.
+    Far from them, `resolution` cells lie along a capture's longest side. With `only`, a (2, 3) box, the tiles that
+    cannot reach into it are left out. The arrays are read-only, since the same ones may be given again.
     """
-    return surface_at(renderer, instances, foci, USUAL_RESOLUTION, progress)
-
-
-def surface_at(
-    renderer: Renderer, instances: Sequence[Instance], foci: np.ndarray, resolution: int, progress: Progress = silent
-) -> Surface:
-    """Far from the foci, about `resolution` cells lie along each capture's longest side."""
     instances, foci = shown(instances), np.asarray(foci, np.float64).reshape(-1, 2, 3)
     if not np.isfinite(foci).all():
         raise BudgetedError("The boxes that a surface is fine at must be finite")
@@ -51,21 +50,22 @@ def surface_at(
     placed = captures, [(one.transform.tolist(), one.colour_matrix.tolist()) for one in instances]
 
     def fuse() -> Surface:
-        tiles = choose_tiles(instances, foci, resolution)
+        tiles = choose_tiles(instances, foci, resolution, only)
         meshes, done, total = [], 0, sum(map(len, tiles))
-        for instance, capture, own_tiles in zip(instances, captures, tiles, strict=True):
-            parts = []
-            for tile in own_tiles:
-                progress(_STAGE, done / total)
-                parts.append(kept_mesh(renderer, instance, capture, tile))
-                done += 1
-            meshes.append(_in_world(_joined(parts), instance))
+        with closing(TileStore(renderer)) as store:
+            for instance, capture, own_tiles in zip(instances, captures, tiles, strict=True):
+                parts = []
+                for tile in own_tiles:
+                    progress(_STAGE, done / total)
+                    parts.append(store.mesh(instance, capture, tile))
+                    done += 1
+                meshes.append(_in_world(_joined(parts), instance))
         whole = _joined(meshes)
         for array in whole:
             array.flags.writeable = False
-        return Surface(*whole, _digest(placed, tiles))
+        return Surface(*whole, digest(placed, tiles))
 
-    return _surfaces.get(_digest(placed, foci.tobytes(), resolution), fuse)
+    return _surfaces.get(digest(placed, foci.tobytes(), resolution, only is None or only.tobytes()), fuse)
 
 
 def _joined(meshes: Sequence[Mesh]) -> Mesh:
@@ -82,7 +82,3 @@ def _in_world(mesh: Mesh, instance: Instance) -> Mesh:
         mesh.triangles[:, ::-1] if np.linalg.det(axes) < 0 else mesh.triangles,
         np.maximum(mesh.colours @ instance.colour_matrix.T, 0).astype(np.float32),
     )
-
-
-def _digest(*facts: object) -> str:
-    return hashlib.sha256(repr(facts).encode()).hexdigest()

@@ -9,8 +9,8 @@ from budgeted_gs.render.renderer import Renderer
 from budgeted_gs.scene import FrameRequest, Instance
 from budgeted_gs.splats import Splats
 from budgeted_gs.surface.tiles import CELLS, Tile, extent_of
-from budgeted_kernels import cpu_surfaces
-from budgeted_kernels.cpu_surfaces import DIRECTIONS, Hit, MeanHit, Ray
+from budgeted_kernels import cpu_fusing
+from budgeted_kernels.cpu_fusing import DIRECTIONS, Hit, MeanHit, Ray
 from budgeted_kernels.harmonics import SH_DC
 
 MARGIN = 4  # cells around a tile, in which rays gather what lies before it
@@ -48,7 +48,7 @@ class Hits:
             np.ascontiguousarray(vertices, np.float32),
             np.zeros((len(vertices), MeanHit.WIDTH), np.float32),
         )
-        cpu_device().launch(cpu_surfaces.settle, len(vertices), vertices, self._rows, self._starts, SIDE, means)
+        cpu_device().launch(cpu_fusing.settle, len(vertices), vertices, self._rows, self._starts, SIDE, means)
         points = means[:, MeanHit.point]
         return np.where(np.isnan(points), vertices, points), np.nan_to_num(means[:, MeanHit.colour])
 
@@ -68,14 +68,14 @@ def _cast(splats: Splats, origin: np.ndarray, cell: float) -> np.ndarray:
     is_near = np.abs(centres - SIDE / 2).max(axis=1) < SIDE / 2 + 3 * scales.max(axis=1)
     splats, centres, scales = splats[is_near], centres[is_near], scales[is_near]
     device, covariances = cpu_device(), np.empty((len(splats), 3, 3), np.float32)
-    device.launch(cpu_surfaces.find_covariances, len(splats), scales, splats.wxyz, covariances)
+    device.launch(cpu_fusing.find_covariances, len(splats), scales, splats.wxyz, covariances)
     colours = np.maximum(SH_DC * splats.sh[:, 0] + 0.5, 0)
     orders = np.ascontiguousarray(centres.T.argsort(kind="stable"), np.int32)
     rays = np.full((DIRECTIONS * SIDE**2, Ray.WIDTH), -np.inf, np.float32)
     hits = np.empty((DIRECTIONS, _MOST_LAYERS * SIDE**2, Hit.WIDTH), np.float32)
     counts = np.zeros(DIRECTIONS, np.int32)
     arguments = centres, covariances, splats.opacities, colours, orders, SIDE, rays, hits.reshape(-1, Hit.WIDTH), counts
-    device.launch(cpu_surfaces.cast_rays, DIRECTIONS, *arguments, grain=1)
+    device.launch(cpu_fusing.cast_rays, DIRECTIONS, *arguments, grain=1)
     return np.concatenate([rows[:count] for rows, count in zip(hits, counts, strict=True)])
 
 

@@ -19,7 +19,7 @@ _OVERLAP = 1  # cells by which a tile reaches into its neighbours, so that no li
 _CLEARANCE = 0.7  # cells between the hits and the shell that is simplified
 _COLOUR_RELIEF = np.array([0.5, 0.2, -0.3])  # cells more for each channel, so that edges of colour are kept too
 _LEFT_CLEAR = 0.02  # of that distance, so that the two sides of a thin sheet stay in order
-_MOST_TRIANGLES = 1200
+_MOST_TRIANGLES = 2400
 _ROUNDS = 30
 
 
@@ -79,7 +79,7 @@ def _simplified(vertices: np.ndarray, triangles: np.ndarray) -> tuple[np.ndarray
 
     simplifier = pyfqmr.Simplify()
     simplifier.setMesh(vertices, triangles)
-    target = min(len(triangles) // 10 + 20, _MOST_TRIANGLES)
+    target = min(len(triangles) // 5, _MOST_TRIANGLES)
     simplifier.simplify_mesh(
         target_count=target,
         aggressiveness=3,

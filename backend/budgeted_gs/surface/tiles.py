@@ -15,7 +15,7 @@ CELLS = 32  # along a tile's side
 _CELLS_IN_A_FOCUS = 45  # at least, along its longest side, and so up to twice that
 _NEARNESS = 0.5  # a tile is split if a focus is within this share of its side
 _LEAST_GRAINS = 2  # in a cell
-_DEEPEST = 16  # beyond this, float32 positions blur a cell
+_MOST_CELLS = 1 << 20  # along a capture; beyond this, float32 positions blur a cell
 _MOST_TILES = 400
 _BODY_MARGIN = 0.04  # of the body's longest side, for the splats at its edge
 _OCTANTS = np.array(list(itertools.product((0, 1), repeat=3)))
@@ -57,31 +57,33 @@ class _Branch:
                 yield _Branch(self.instance, tile, self.depth + 1, contents)
 
 
-def choose_tiles(instances: Sequence[Instance], foci: np.ndarray, resolution: int) -> list[list[Tile]]:
-    """For each instance. `resolution` is the least count of cells along a capture's longest side.
+def choose_tiles(
+    instances: Sequence[Instance], foci: np.ndarray, resolution: int, only: np.ndarray | None = None
+) -> list[list[Tile]]:
+    """For each instance, in the terms of `surface_near`.
 
     The tile that is the most too coarse is split first, so when there would be too many, all foci give way alike.
     """
     local_foci = [_in_capture(foci, instance.transform) for instance in instances]
+    extents = {tree: extent_of(tree) for tree in {instance.tree for instance in instances}}
+    contents = {tree: _clipped(_section_boxes(tree), extent) for tree, extent in extents.items()}
     queue: list[tuple[float, int, _Branch]] = []
     order = itertools.count()
 
     def add(branch: _Branch) -> None:
-        tile, (boxes, cells) = branch.tile, local_foci[branch.instance]
+        tile, instance, (boxes, cells) = branch.tile, instances[branch.instance], local_foci[branch.instance]
+        if only is not None and not _may_reach(tile, instance.transform, only):
+            return
+        whole = tile.side * 2**branch.depth
         distances = np.linalg.norm(_gaps(boxes, tile.box), axis=1)
-        wanted = np.maximum(cells, distances / (_NEARNESS * CELLS)).min(initial=np.inf)
-        least = max(
-            2 * _LEAST_GRAINS * instances[branch.instance].tree.grain, tile.cell * 2.0 ** (branch.depth - _DEEPEST)
-        )
-        excess = tile.cell / max(wanted, least)
-        if tile.cell > least and CELLS << branch.depth < resolution:
-            excess = np.inf
-        heapq.heappush(queue, (-excess, next(order), branch))
+        wanted = np.maximum(cells, distances / (_NEARNESS * CELLS)).min(initial=whole / resolution)
+        finest = max(_LEAST_GRAINS * instance.tree.grain, whole / _MOST_CELLS)
+        heapq.heappush(queue, (-tile.cell / max(wanted, 2 * finest), next(order), branch))
 
     for number, instance in enumerate(instances):
-        extent, contents = extent_of(instance.tree), _section_boxes(instance.tree)
+        extent = extents[instance.tree]
         root = Tile(tuple(extent[0].tolist()), float(np.ptp(extent, axis=0).max()))
-        add(_Branch(number, root, 0, _clipped(contents, extent)))
+        add(_Branch(number, root, 0, contents[instance.tree]))
     while queue and -queue[0][0] > 1 and len(queue) < _MOST_TILES:
         for child in heapq.heappop(queue)[2].children():
             add(child)
@@ -89,6 +91,12 @@ def choose_tiles(instances: Sequence[Instance], foci: np.ndarray, resolution: in
     for _, _, branch in queue:
         chosen[branch.instance].append(branch.tile)
     return [sorted(tiles, key=lambda tile: tile.low) for tiles in chosen]
+
+
+def _may_reach(tile: Tile, transform: np.ndarray, box: np.ndarray) -> bool:
+    centre = transform[:3, :3] @ tile.box.mean(axis=0) + transform[:3, 3]
+    reach = np.abs(transform[:3, :3]).sum(axis=1) * (tile.side / 2 + 2 * tile.cell)
+    return not _gaps(np.array([[centre - reach, centre + reach]]), box).any()
 
 
 def _in_capture(foci: np.ndarray, transform: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -19,6 +19,8 @@ from budgeted_gs.files import remove_leftovers, remove_unless_in_use
 DEFAULT_LIMIT = 50_000_000_000
 _NOTE_SECONDS = 86_400  # for which findings wait for their tree
 _ENTRY = re.compile(r"[0-9a-f]{20}-[0-9a-f]{20}\.factree")
+_TILES, _TILE = "surfaces", re.compile(r"[0-9a-f]{40}\.npz")
+_MOST_TILES = 10_000
 
 
 def cache_dir() -> Path:
@@ -72,18 +74,27 @@ def findings_note(entry: Path) -> Path:
     return entry.with_suffix(".findings")
 
 
-def entries(folder: Path) -> dict[Path, os.stat_result]:
+def tile_entry(folder: Path, key: str) -> Path:
+    """The file that keeps one tile of a surface."""
+    return folder / _TILES / f"{key}.npz"
+
+
+def entries(folder: Path, names: re.Pattern[str] = _ENTRY) -> dict[Path, os.stat_result]:
     """The one used longest ago comes first."""
     found = {}
-    for path in folder.glob("*.factree"):
-        if _ENTRY.fullmatch(path.name):
+    for path in folder.glob("*"):
+        if names.fullmatch(path.name):
             with suppress(OSError):  # another process may be removing it
                 found[path] = path.stat()
     return dict(sorted(found.items(), key=lambda entry: entry[1].st_atime))
 
 
 def cache_bytes() -> int:
-    return sum(status.st_size for status in entries(cache_dir()).values())
+    return _size(entries(cache_dir())) + _size(entries(cache_dir() / _TILES, _TILE))
+
+
+def _size(found: dict[Path, os.stat_result]) -> int:
+    return sum(status.st_size for status in found.values())
 
 
 def remove(entry: Path) -> bool:
@@ -107,8 +118,20 @@ def remove_lone_notes(folder: Path, age: float = 0) -> None:
 def evict(folder: Path, limit: int) -> None:
     remove_leftovers(folder)
     remove_lone_notes(folder, _NOTE_SECONDS)
+    evict_tiles(folder, limit)
     found = entries(folder)
-    excess = sum(status.st_size for status in found.values()) - limit
+    excess = _size(found) - limit
     for entry, status in found.items():
         if excess > 0 and remove(entry):
             excess -= status.st_size
+
+
+def evict_tiles(folder: Path, limit: int) -> None:
+    """Tiles get the room that trees leave, since they are quicker to make again."""
+    tiles = entries(folder / _TILES, _TILE)
+    excess = _size(entries(folder)) + _size(tiles) - limit
+    for index, (tile, status) in enumerate(tiles.items()):
+        if excess > 0 or len(tiles) - index > _MOST_TILES:
+            with suppress(OSError):
+                tile.unlink()
+                excess -= status.st_size

@@ -143,8 +143,8 @@ def test_switching_to_the_captures_only_engine_by_hand_still_works(cycles, tmp_p
 
 def test_meshes_snap_to_the_proxy_and_cast_shadows_on_it(cycles, tmp_path):
     capture = kit.add_sheet(tmp_path / "ground.ply", GREEN)
-    ops.set_up_render(mode="MESHES")
     ops.make_proxy(resolution=24)
+    ops.set_up_render(mode="MESHES")
     hit, where, _, _, proxy, _ = cycles.ray_cast(bpy.context.evaluated_depsgraph_get(), (0.7, 0.3, 5), (0, 0, -1))
     assert hit and proxy.parent == capture and abs(where.z) < 0.01
 

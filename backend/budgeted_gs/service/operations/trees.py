@@ -8,15 +8,12 @@ import numpy as np
 
 from budgeted_gs.crops import Crop
 from budgeted_gs.formats import open_capture
-from budgeted_gs.placement.proxy import proxy_mesh
 from budgeted_gs.progress import Progress
 from budgeted_gs.service import calls
 from budgeted_gs.service.library import stamp
 from budgeted_gs.service.payloads import CropFields
 from budgeted_gs.tree import cache, shelf
 from budgeted_gs.tree.factree import SUFFIX, Tree
-
-_PROXY_NODES = 500_000
 
 
 def crop_shapes(crops: Sequence[CropFields]) -> list[Crop]:
@@ -56,16 +53,6 @@ def load_tree(call: calls.LoadTree, progress: Progress) -> calls.LoadedTree:
 
             tree = opened.enter_context(theta_tree(tree, progress=progress))
         return loaded(tree, tree.info.splats, tree.notes)
-
-
-@calls.MakeProxy.operation
-def make_proxy(call: calls.MakeProxy, progress: Progress) -> calls.ProxyMesh:
-    from budgeted_gs.placement.coarsen import coarsest
-
-    progress("Tracing surfaces", 0.0)
-    with Tree(Path(call.tree)) as opened:
-        vertices, quads = proxy_mesh(coarsest(opened, _PROXY_NODES), np.array(opened.body_bounds), call.resolution)
-    return {"vertices": vertices, "quads": quads}
 
 
 @calls.MeasureCache.operation
