@@ -10,8 +10,9 @@ DIRECTIONS = 6
 
 BLUR = 0.1  # cells², so that no splat falls between the rays
 LEAST_ALPHA = 0.01
+WIDEST = 3.0  # σ²: further out, the tails of splats would stand before the surface that they belong to
 DENSE_ALPHA = 0.1
-GAP = 2.0  # cells with nothing dense, after which a ray starts afresh and can meet another surface
+GAP = 2.0  # cells with nothing dense, after which a ray that has met a surface can meet another
 REACH = 2.5  # cells within which a vertex looks for hits
 SOFTNESS = 0.3  # cells²: a hit counts half as much if its squared distance is this much greater
 FROM_BEHIND = 0.001  # the weight of a hit whose ray came from the far side
@@ -51,21 +52,22 @@ def find_covariances(work: Work, scales: Array2[Real], wxyz: Array2[Real], covar
                 covariances[i, first, second] = _covariance(scales, wxyz, i, first, second)
 
 
-def _blend(ray: Ray[Written], depth: Real, alpha: Real, colours: Array2[Real], i: Int) -> Mask:
-    """Whether this splat takes the ray's transmittance through one half."""
-    if depth > ray.last_depth + GAP:
-        ray.cover, ray.last_depth = 0.0, depth
-        for channel in range(3):
-            ray.tint[channel] = 0.0
-    if alpha > DENSE_ALPHA or ray.cover < 0.5:
-        ray.last_depth = max(depth, ray.last_depth)
-    cover = ray.cover
-    if cover >= 0.5:
+def _blend(ray: Ray[Written], depth: Real, alpha: Real, half_life: Real, colours: Array2[Real], i: Int) -> Mask:
+    """Whether this splat takes the ray's transmittance through one half.
+
+    Over `half_life` a ray forgets half its cover, so that what it only grazes never adds up to a surface.
+    """
+    travelled = max(depth - ray.last_depth, 0.0)
+    if ray.cover >= 0.5 and travelled <= GAP:
+        if alpha > DENSE_ALPHA:
+            ray.last_depth += travelled
         return False
+    kept = exp2(-travelled / half_life) * f32(ray.cover < 0.5)
+    cover, ray.last_depth = kept * ray.cover, ray.last_depth + travelled
     share = alpha * (1.0 - cover)
     ray.cover = cover + share
     for channel in range(3):
-        ray.tint[channel] += share * colours[i, channel]
+        ray.tint[channel] = kept * ray.tint[channel] + share * colours[i, channel]
     return cover + share >= 0.5
 
 
@@ -76,6 +78,7 @@ def cast_rays(
     opacities: Array[Real],
     colours: Array2[Real],
     orders: Array2[Int],
+    half_life: Real,
     side: Int,
     rays: Table[Ray[Written]],
     hits: Table[Hit[Written]],
@@ -89,7 +92,7 @@ def cast_rays(
     count, room = len(centres), len(hits) // DIRECTIONS
     for d in each(work):
         w = d // 2
-        u, v, sign = (w + 1) % 3, (w + 2) % 3, f32(1 - 2 * (d % 2))
+        u, v = (w + 1) % 3, (w + 2) % 3
         for place in range(count):
             i = orders[w, place if d % 2 == 0 else count - 1 - place]
             uu, uv, vv = covariances[i, u, u], covariances[i, u, v], covariances[i, v, v]
@@ -97,7 +100,7 @@ def cast_rays(
             blurred = sharp + BLUR * (uu + vv + BLUR)
             opacity = opacities[i] * sqrt(sharp / blurred)
             if opacity > LEAST_ALPHA:
-                level = TWO_LN_2 * log2(opacity / LEAST_ALPHA)
+                level = min(TWO_LN_2 * log2(opacity / LEAST_ALPHA), WIDEST)
                 reach_u, reach_v = sqrt(level * (uu + BLUR)), sqrt(level * (vv + BLUR))
                 cu, cv = centres[i, u], centres[i, v]
                 for p in range(i32(max(cu - reach_u + 1.0, 0.0)), i32(min(cu + reach_u + 1.0, f32(side)))):
@@ -108,7 +111,10 @@ def cast_rays(
                         if a * du + b * dv < level and along >= 0.0 and along < f32(side - 1):
                             alpha = min(opacity * exp2(-(a * du + b * dv) / TWO_LN_2), 0.999)
                             row, ray = counts[d], rays[(d * side + p) * side + q]
-                            if _blend(ray, sign * along, alpha, colours, i) and row < room:
+                            if (
+                                _blend(ray, along if d % 2 == 0 else f32(side) - along, alpha, half_life, colours, i)
+                                and row < room
+                            ):
                                 hit, counts[d] = hits[d * room + row], row + 1
                                 hit.on_ray[u], hit.on_ray[v] = f32(p), f32(q)
                                 hit.point[u] = f32(p) - BLUR * a

@@ -8,11 +8,11 @@ import pytest
 from budgeted_gs import Camera, FrameRequest, Instance, Renderer, Splats
 from budgeted_gs.demo.cloud import random_splats
 from budgeted_gs.metrics import psnr
-from budgeted_gs.placement.coarsen import coarsest
 from budgeted_gs.scene import NEIGHBOUR_FRAMES
 from budgeted_kernels import nodes
 from budgeted_kernels.selection import blend_weight
 from budgeted_kernels.views import ViewRow
+from support.coarsen import coarsest
 
 
 def read_hierarchy(tree):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from budgeted_gs import Camera, Instance
+from budgeted_gs import Camera, Instance, Renderer
 from budgeted_gs.crops import Crop
 from budgeted_gs.placement.mesh_depth import mesh_depth
 from budgeted_gs.scene import Region
@@ -90,7 +90,7 @@ def test_what_is_cropped_or_too_faint_has_no_surface(renderer, yard, tree_of):
 def test_tiles_are_bounded_however_many_and_small_the_foci(yard, monkeypatch):
     monkeypatch.setattr(yard, "grain", 0)
     points = np.random.default_rng(0).uniform((-8, -2, 0), (4, 2, 0), (500, 3))
-    assert 300 < len(tiles.choose_tiles([Instance(yard)], np.stack([points, points], axis=1), 64)[0]) < 420
+    assert 250 < len(tiles.choose_tiles([Instance(yard)], np.stack([points, points], axis=1), 64)[0]) < 310
 
 
 def test_a_surface_is_the_same_whatever_was_kept(renderer, yard, restart):
@@ -123,3 +123,11 @@ def test_tiles_keep_within_the_cache_and_need_none(renderer, yard, restart, monk
     folder.touch()  # nothing can be written under a file
     restart()
     assert np.array_equal(surface_near(renderer, [Instance(yard)], CAR).vertices, surface.vertices)
+
+
+def test_a_tile_is_the_same_in_little_memory(renderer, city_tree):
+    tile = tiles.Tile(tuple(city_tree.body_bounds[0]), city_tree.body_size / 2)
+    roomy, cramped = (
+        keeping.tile_mesh(one, Instance(city_tree), tile) for one in (renderer, Renderer("cpu", 50_000_000))
+    )
+    assert len(roomy.triangles) and all(map(np.array_equal, roomy, cramped))

@@ -10,11 +10,11 @@ from budgeted_gs.demo.cloud import random_splats
 from budgeted_gs.device import cpu_device
 from budgeted_gs.errors import MemoryTooSmallError
 from budgeted_gs.metrics import psnr
-from budgeted_gs.placement.coarsen import coarsest
 from budgeted_gs.splats import MemoryCapture
 from budgeted_gs.tree import merge, ordering, paper
 from budgeted_gs.tree.cleanup import NothingLeftError, cleaned_tree
 from budgeted_kernels.curves import CELLS, curve_keys
+from support.coarsen import coarsest
 
 
 def by_position(splats):

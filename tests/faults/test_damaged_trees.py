@@ -12,9 +12,9 @@ import pytest
 from budgeted_gs import BudgetedError, Camera, FrameRequest, Instance, Renderer, Tree, build_tree
 from budgeted_gs.demo.cloud import random_splats
 from budgeted_gs.formats.ply import write_ply
-from budgeted_gs.placement.coarsen import coarsest
 from budgeted_gs.splats import MemoryCapture
 from budgeted_gs.tree.factree import _HEADER, PAGE_RECORD, VERSION
+from support.coarsen import coarsest
 from support.commands import facts, refusal
 from support.fuzzing import ROUNDS, mutated
 

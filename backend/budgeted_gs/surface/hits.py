@@ -1,5 +1,7 @@
 """A tile's depth, rendered from six sides and in every layer: the points at which it turns opaque."""
 
+import itertools
+
 import numpy as np
 
 from budgeted_gs.body import within
@@ -18,8 +20,11 @@ SIDE = CELLS + 2 * MARGIN + 1  # points of the grid
 _PIXELS_PER_CELL = 2.0  # of the view whose cut is drawn
 _MOST_SPLATS = 40_000
 _OUTSIDE_FACTOR = 1e4
+_HALF_LIFE_CELLS, _HALF_LIFE_GRAINS = 2.0, 80  # of a ray's cover; a glossy surface is a haze about that deep
 _MOST_LAYERS = 8  # on average
 _LEAST_COMPANY = 3  # hits on neighbouring rays, with its own
+_CARVED_CELLS = 3  # before a hit
+_TIE = 1  # a hit gives way only to one with more company than this over its own
 
 
 class Hits:
@@ -27,9 +32,8 @@ class Hits:
 
     def __init__(self, renderer: Renderer, instance: Instance, tile: Tile) -> None:
         self.origin = np.array(tile.low) - MARGIN * tile.cell
-        rows = _cast(_splats_for(renderer, instance, tile), self.origin, tile.cell)
+        rows = _cast(_splats_for(renderer, instance, tile), self.origin, tile.cell, instance.tree.grain)
         rows = rows[within(rows[:, Hit.point], (extent_of(instance.tree) - self.origin) / tile.cell)]
-        # A ray that grazes a surface, or meets a floater, has few neighbours at its depth.
         company = _company(rows)
         rows[:, Hit.weight] = company**3
         rows = rows[company >= _LEAST_COMPANY]
@@ -63,7 +67,7 @@ def _splats_for(renderer: Renderer, instance: Instance, tile: Tile) -> Splats:
     return renderer.cut(request, outside_factor=_OUTSIDE_FACTOR)[0]
 
 
-def _cast(splats: Splats, origin: np.ndarray, cell: float) -> np.ndarray:
+def _cast(splats: Splats, origin: np.ndarray, cell: float, grain: float) -> np.ndarray:
     centres, scales = ((splats.positions - origin) / cell).astype(np.float32), splats.scales / np.float32(cell)
     is_near = np.abs(centres - SIDE / 2).max(axis=1) < SIDE / 2 + 3 * scales.max(axis=1)
     splats, centres, scales = splats[is_near], centres[is_near], scales[is_near]
@@ -71,19 +75,29 @@ def _cast(splats: Splats, origin: np.ndarray, cell: float) -> np.ndarray:
     device.launch(cpu_fusing.find_covariances, len(splats), scales, splats.wxyz, covariances)
     colours = np.maximum(SH_DC * splats.sh[:, 0] + 0.5, 0)
     orders = np.ascontiguousarray(centres.T.argsort(kind="stable"), np.int32)
-    rays = np.full((DIRECTIONS * SIDE**2, Ray.WIDTH), -np.inf, np.float32)
+    rays = np.zeros((DIRECTIONS * SIDE**2, Ray.WIDTH), np.float32)
     hits = np.empty((DIRECTIONS, _MOST_LAYERS * SIDE**2, Hit.WIDTH), np.float32)
     counts = np.zeros(DIRECTIONS, np.int32)
-    arguments = centres, covariances, splats.opacities, colours, orders, SIDE, rays, hits.reshape(-1, Hit.WIDTH), counts
-    device.launch(cpu_fusing.cast_rays, DIRECTIONS, *arguments, grain=1)
+    half_life = max(_HALF_LIFE_CELLS, _HALF_LIFE_GRAINS * grain / cell)
+    arguments = centres, covariances, splats.opacities, colours, orders, half_life, SIDE, rays
+    device.launch(cpu_fusing.cast_rays, DIRECTIONS, *arguments, hits.reshape(-1, Hit.WIDTH), counts, grain=1)
     return np.concatenate([rows[:count] for rows, count in zip(hits, counts, strict=True)])
 
 
 def _company(rows: np.ndarray) -> np.ndarray:
-    """For each hit, the count of those from its direction within a cell of it."""
+    """For each hit, the count of those from its direction within a cell of it. It is low for a floater.
+
+    It is 0 where another ray passes on its way to a hit with more company. Rays that graze a surface end early like
+    that, in the tails of its splats.
+    """
     places = rows[:, Hit.direction].astype(int), *np.rint(rows[:, Hit.on_ray]).astype(int).T
-    counts = np.zeros((DIRECTIONS, SIDE, SIDE, SIDE), np.uint8)
-    counts[places] = 1
+    is_hit = np.zeros((DIRECTIONS, SIDE, SIDE, SIDE), np.uint8)
+    is_hit[places] = 1
+    counts = is_hit
     for axis in 1, 2, 3:
         counts = counts + np.roll(counts, 1, axis) + np.roll(counts, -1, axis)
-    return counts[places].astype(np.float32)
+    counts *= is_hit
+    best = np.zeros_like(counts[0])
+    for direction, cells in itertools.product(range(DIRECTIONS), range(_CARVED_CELLS + 1)):
+        np.maximum(best, np.roll(counts[direction], cells if direction % 2 else -cells, direction // 2), out=best)
+    return np.where(counts[places] + _TIE >= best[places[1:]], counts[places], 0).astype(np.float32)

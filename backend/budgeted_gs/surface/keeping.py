@@ -38,7 +38,7 @@ class Recent(Generic[Value]):
         return value
 
 
-_meshes: Recent[Mesh] = Recent(800)  # of up to about 50 kB
+_meshes: Recent[Mesh] = Recent(600)  # of up to about 50 kB
 
 
 def digest(*facts: object) -> str:

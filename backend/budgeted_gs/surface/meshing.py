@@ -75,7 +75,7 @@ def _boundary(solid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _simplified(vertices: np.ndarray, triangles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    import pyfqmr  # it has no build for Python 3.15, where nothing but the command line runs
+    import pyfqmr  # it has no build for Python 3.15, where the rest must still import
 
     simplifier = pyfqmr.Simplify()
     simplifier.setMesh(vertices, triangles)

@@ -13,6 +13,8 @@ from budgeted_gs.scene import Instance, Region
 from budgeted_gs.surface.fusing import surface_near
 
 _SAMPLES = 128  # along each side of a footprint
+_PATCHES = 4  # likewise
+_FOCUS_GROWTH = 3  # of a mesh's box, for a surface that is smoother and quicker to fuse
 _LEAST_SUPPORT = 0.25  # of a footprint; over less ground than this, a mesh may be buried
 _LEAST_SHARE = 0.1  # of a mesh's longest side: its least width and headroom
 _PASSES = 4
@@ -41,7 +43,7 @@ def resting_move(
         if np.isnan(ground).all():
             return move if index else None
         step = np.eye(4) if up is None else footprint.tilt(move[:3, :3] @ up, ground)
-        gaps = footprint.underside(_moved(vertices, step @ move), triangles) - ground
+        gaps = footprint.underside(_moved(vertices, step @ move), triangles) - _without_bumps(ground)
         if np.isnan(gaps).all():  # the ground only passes between its parts
             gaps = footprint.box[0, 2] - ground
         step[2, 3] -= np.nanmin(gaps)
@@ -60,10 +62,12 @@ class _Footprint:
         self._corner = self.box.mean(axis=0) - self._sides / 2
 
     def ground(self, renderer: Renderer, instances: Sequence[Instance], progress: Progress) -> np.ndarray:
+        focus = self.box.mean(axis=0) + np.outer([-0.5, 0.5], _FOCUS_GROWTH * self._sides)
+
         def look(start: float, way: int) -> np.ndarray:
             column = np.array([self._corner, self._corner + self._sides])
             column[:, 2] = sorted((start, way * _FAR))
-            surface = surface_near(renderer, instances, self.box[None], progress, only=column)
+            surface = surface_near(renderer, instances, focus[None], progress, only=column)
             return self._heights(surface.vertices, surface.triangles, start, way)
 
         headroom = self._sides[2] / 2
@@ -81,14 +85,8 @@ class _Footprint:
 
     def tilt(self, up: np.ndarray, ground: np.ndarray) -> np.ndarray:
         """A turn about the middle of the mesh's base."""
-        y, x = np.nonzero(~np.isnan(ground))
-        places = np.column_stack([np.column_stack([x, y]) * self._sides[:2] / _SAMPLES, np.ones(len(x))])
-        kept = np.ones(len(x), bool)
-        for _ in range(4):  # a kerb or a bush is no part of the slope
-            plane = np.linalg.lstsq(places[kept], ground[y, x][kept])[0]
-            misses = np.abs(places @ plane - ground[y, x])
-            kept = misses <= 2 * np.median(misses)
-        normal, turn = np.array([-plane[0], -plane[1], 1]) / math.hypot(*plane[:2], 1), np.eye(4)
+        normal, turn = np.append(-_slope(ground) * _SAMPLES / self._sides[:2], 1), np.eye(4)
+        normal /= np.linalg.norm(normal)
         if normal[2] > math.cos(_STEEPEST):
             cross, pivot = np.outer(normal, up) - np.outer(up, normal), [*self.box.mean(axis=0)[:2], self.box[0, 2]]
             turn[:3, :3] += cross + cross @ cross / (1 + up @ normal)
@@ -106,6 +104,28 @@ class _Footprint:
         camera = Camera(_SAMPLES, _SAMPLES, 1, 1, 0, 0, np.eye(4), "orthographic", near=0, far=_FAR)
         depth = mesh_depth([mesh], camera, Region(0, 0, _SAMPLES, _SAMPLES), 0).astype(np.float64)
         return np.where(np.isfinite(depth), start + way * depth, np.nan)
+
+
+def _slope(heights: np.ndarray) -> np.ndarray:
+    """The rise from one sample to the next, along x and y."""
+    y, x = np.nonzero(~np.isnan(heights))
+    places, kept = np.column_stack([x - x.mean(), y - y.mean(), np.ones(len(x))]), np.ones(len(x), bool)
+    for _ in range(4):  # a kerb or a bush is no part of the slope
+        plane = np.linalg.lstsq(places[kept], heights[y, x][kept])[0]
+        misses = np.abs(places @ plane - heights[y, x])
+        kept = misses <= 2 * np.median(misses)
+    return plane[:2]
+
+
+def _without_bumps(heights: np.ndarray) -> np.ndarray:
+    """Cut down to each patch's median along the slope. A capture is rougher than it looks, and a mesh would hover."""
+    slope = np.tensordot(_slope(heights)[::-1], np.indices(heights.shape), 1)
+    level = heights - slope
+    for band in np.split(level, _PATCHES):
+        for patch in np.split(band, _PATCHES, axis=1):
+            if _share(patch):
+                np.minimum(patch, np.nanmedian(patch), out=patch)
+    return level + slope
 
 
 def _share(heights: np.ndarray) -> float:

@@ -16,7 +16,7 @@ _CELLS_IN_A_FOCUS = 45  # at least, along its longest side, and so up to twice t
 _NEARNESS = 0.5  # a tile is split if a focus is within this share of its side
 _LEAST_GRAINS = 2  # in a cell
 _MOST_CELLS = 1 << 20  # along a capture; beyond this, float32 positions blur a cell
-_MOST_TILES = 400
+_MOST_TILES = 300
 _BODY_MARGIN = 0.04  # of the body's longest side, for the splats at its edge
 _OCTANTS = np.array(list(itertools.product((0, 1), repeat=3)))
 
@@ -117,9 +117,10 @@ def _section_boxes(tree: Tree) -> np.ndarray:
 
 
 def _clipped(boxes: np.ndarray, bounds: np.ndarray) -> np.ndarray:
-    return boxes[~_gaps(boxes, bounds).any(axis=1)].clip(*bounds)
+    return boxes[~_gaps(boxes, bounds).any(axis=1)].clip(*bounds.astype(boxes.dtype))
 
 
 def _gaps(boxes: np.ndarray, box: np.ndarray) -> np.ndarray:
     """(n, 3): how far each of `boxes` is from `box` along each axis."""
+    box = box.astype(boxes.dtype)
     return np.maximum(np.maximum(boxes[:, 0] - box[1], box[0] - boxes[:, 1]), 0)

@@ -71,7 +71,7 @@ def test_a_collision_mesh_holds_the_surface_alone_in_world_space(tmp_path, suffi
     assert read.data.color_attributes
     points = world_points(read)
     assert np.array([points.min(axis=0), points.max(axis=0)]) == pytest.approx(
-        np.array([[7.92, -2.08, 3], [12.08, 2.08, 3]]), abs=0.05
+        np.array([[7.95, -2.05, 3], [12.05, 2.05, 3]]), abs=0.05
     )
 
 
