@@ -3,6 +3,7 @@
 import bpy
 
 from . import crops, operators, panels, paths, preferences, properties, render, session, viewport
+from .lighting import preview, rendering, rig
 
 # A module lists what it adds to Blender in CLASSES and HANDLERS, and may have `register` and `unregister` for the rest.
 _MODULES = (
@@ -12,6 +13,9 @@ _MODULES = (
     paths,
     crops,
     *render.MODULES,
+    rig,
+    rendering,
+    preview,
     *operators.MODULES,
     *viewport.MODULES,
     *panels.MODULES,

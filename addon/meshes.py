@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 from bpy.types import Depsgraph, Mesh, Object
 
+from budgeted_gs.lighting.terms import Triangles
 from budgeted_gs.service import calls
-from budgeted_gs.service.payloads import Triangles
 
 from . import captures
 from .render.occluders import triangles_of
@@ -20,7 +20,7 @@ def is_artists(obj: Object) -> bool:
     """False for a capture, its proxy and its crops."""
     settings = obj.budgeted_gs
     is_crop = obj.type == "EMPTY" and settings.is_property_set("crop")
-    return not (captures.is_capture(obj) or settings.is_proxy or is_crop)
+    return not (captures.is_capture(obj) or settings.is_proxy or settings.is_surface or is_crop)
 
 
 def lineage(obj: Object | None) -> Iterator[Object]:

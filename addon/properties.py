@@ -55,6 +55,7 @@ class ObjectSettings(PropertyGroup):
     site: StringProperty()  # shared by the blocks of one city
     crop_link: FloatProperty()  # see `crops`; its value means nothing
     is_proxy: BoolProperty()
+    is_surface: BoolProperty()  # through which captures light meshes
     is_native: BoolProperty()
     crop: EnumProperty(
         name="Crop",
@@ -203,15 +204,58 @@ class SceneSettings(PropertyGroup):
         options=set(),
     )
 
-    role: EnumProperty(
-        items=[(name, name.title(), "") for name in ("NONE", "CAPTURES", "SHADOWS")]
-    )  # of a helper scene
+    # Of a helper scene. Files from 0.1.0 may have one for shadows.
+    role: EnumProperty(items=[(name, name.title(), "") for name in ("NONE", "CAPTURES", "SHADOWS")])
     show_world: BoolProperty(
         name="Show World",
         description="Put the world behind the captures and meshes. Turn off for a transparent background",
         default=True,
         options=set(),
         update=_changed,
+    )
+
+    replaced_world: PointerProperty(type=bpy.types.World)  # one that could not take the captures' light
+    use_capture_light: BoolProperty(
+        name="Light from Captures",
+        description="Captures light and shade the meshes, and show in their reflections and through their glass",
+        default=True,
+        options=set(),
+        update=_changed,
+    )
+    shadow_strength: FloatProperty(
+        name="Shadows on Captures",
+        description="How dark the meshes' shadows are. 1 is what the lamps, the world and the captures' light give",
+        default=1,
+        min=0,
+        max=4,
+        soft_max=2,
+        subtype="FACTOR",
+        update=_changed,
+    )
+    use_lamps: BoolProperty(
+        name="Lamps Light Captures",
+        description="Dim the light that the captures were photographed in, and add that of the scene's lamps",
+        options=set(),
+        update=_changed,
+    )
+    original_light: FloatVectorProperty(
+        name="Original Light",
+        description="What is left of the light that the captures were photographed in",
+        default=(0.06, 0.08, 0.14),
+        min=0,
+        soft_max=1,
+        subtype="COLOR",
+        update=_changed,
+    )
+    keep_colours: BoolProperty(
+        name="Keep Capture Colors",
+        description="Captures look as they do in the viewport under any view transform. Meshes keep the transform",
+        default=True,
+        options=set(),
+        update=_changed,
+    )
+    use_masks: BoolProperty(
+        name="Capture Masks", description="A pass for each capture, with its share of each pixel", options=set()
     )
 
     tiers: CollectionProperty(type=Tier)

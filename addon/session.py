@@ -11,9 +11,10 @@ from typing import Any, NotRequired
 
 import bpy
 
-from budgeted_gs.errors import BudgetedError, CancelledError
+from budgeted_gs.errors import BudgetedError, CancelledError, DamagedTreeError
 from budgeted_gs.service import calls
 from budgeted_gs.service.backend import Backend
+from budgeted_gs.service.client import WorkerStoppedError
 from budgeted_gs.service.install import Installation
 from budgeted_gs.service.jobs import Job
 
@@ -86,6 +87,13 @@ def reset(*_: Any, wait: bool = False) -> None:
     if state.backend:
         state.backend.close(wait)
     state = State()
+
+
+def recover_from(error: WorkerStoppedError | DamagedTreeError) -> None:
+    """Gets ready for one more try at a frame."""
+    print(f"Budgeted GS: {error}. Drawing the frame again")
+    if isinstance(error, DamagedTreeError):
+        backend().library.forget(str(error.path))
 
 
 def running_jobs() -> list[Job]:

@@ -21,7 +21,6 @@ def main(archive: str, folder: Path, splats: int, frames: int) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     bpy.ops.budgeted_gs.add_demo_city(filepath=str(folder / f"city-{splats}.ply"), splats=splats, frames=frames)
     bpy.ops.budgeted_gs.set_up_render(mode="ALONE")
-    bpy.ops.budgeted_gs.use_standard_view()
     scene = bpy.context.scene
     scene.world = bpy.data.worlds.new("Sky")
     scene.world.color = 0.36, 0.53, 0.82

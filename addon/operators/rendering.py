@@ -12,9 +12,7 @@ from .base import Action
 
 
 def will_render(scene: bpy.types.Scene) -> bool:
-    composites = compositing.is_set_up(scene) and scene.render.use_compositing
-    composites = composites and (bpy.app.version >= (5, 0) or scene.use_nodes)
-    return scene.render.engine == compositing.ENGINE or composites or native.in_use(scene)
+    return scene.render.engine == compositing.ENGINE or compositing.is_joining(scene) or native.in_use(scene)
 
 
 class SetUpRender(Action):

@@ -4,7 +4,7 @@ import bpy
 from bpy.types import Context, UILayout
 
 from ..operators.rendering import will_render
-from ..render import compositing, native
+from ..render import compositing, native, passes
 from . import widgets
 from .widgets import Sidebar
 
@@ -25,7 +25,7 @@ class Render(Sidebar):
             row.operator("budgeted_gs.set_up_render", text="Captures Only", depress=alone).mode = "ALONE"
             if with_meshes:
                 row.operator("budgeted_gs.set_up_render", text="", icon="X").mode = "REMOVE"
-        if scene.view_settings.view_transform != "Standard":
+        elif scene.view_settings.view_transform != "Standard":  # Blender's own splats cannot be spared it
             box = layout.box()
             widgets.paragraph(box, context, f"{scene.view_settings.view_transform} washes out captures.", "INFO")
             box.operator("budgeted_gs.use_standard_view", text="Use Standard")
@@ -33,6 +33,49 @@ class Render(Sidebar):
         row.operator("budgeted_gs.add_orbit", icon="CON_CAMERASOLVER")
         row.operator("budgeted_gs.add_walk", icon="CON_FOLLOWPATH")
         layout.operator("budgeted_gs.import_cameras", icon="IMPORT")
+
+
+class Light(Sidebar):
+    bl_idname = "BUDGETED_GS_PT_light"
+    bl_parent_id = Render.bl_idname
+    bl_label = "Light and Shadow"
+    bl_options = {"DEFAULT_CLOSED"}
+
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        return will_render(context.scene) and not native.in_use(context.scene)
+
+    def fill(self, layout: UILayout, context: Context) -> None:
+        settings = context.scene.budgeted_gs
+        layout.use_property_split = False
+        layout.operator("budgeted_gs.match_sun", icon="LIGHT_SUN")
+        if compositing.is_joining(context.scene):
+            layout.prop(settings, "use_capture_light")
+            layout.prop(settings, "shadow_strength")
+        layout.prop(settings, "use_lamps")
+        if settings.use_lamps:
+            layout.row().prop(settings, "original_light")
+        layout.prop(settings, "keep_colours")
+
+
+class Passes(Sidebar):
+    """Cycles and EEVEE list the other passes themselves."""
+
+    bl_idname = "BUDGETED_GS_PT_passes"
+    bl_label = "Capture Passes"
+    bl_space_type = "PROPERTIES"
+    bl_region_type = "WINDOW"
+    bl_context = "view_layer"
+    bl_category = ""
+
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        return Light.poll(context)
+
+    def fill(self, layout: UILayout, context: Context) -> None:
+        for name in passes.SWITCHES.values() if context.engine == compositing.ENGINE else ():
+            layout.prop(context.view_layer, name)
+        layout.prop(context.scene.budgeted_gs, "use_masks")
 
 
 class Quality(Sidebar):
@@ -89,7 +132,7 @@ def _panorama(panel: bpy.types.Panel, context: Context) -> None:
             panel.layout.prop(context.camera, name)
 
 
-CLASSES = (Render, Quality, EngineSettings)
+CLASSES = (Render, Light, Quality, Passes, EngineSettings)
 
 
 def register() -> None:

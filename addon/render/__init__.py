@@ -1,5 +1,5 @@
 """Final renders: the engine, and its place in EEVEE and Cycles renders."""
 
-from . import compositing, engine, failing, final_frame, native
+from . import compositing, engine, failing, final_frame, multilayer, native
 
-MODULES = (engine, final_frame, compositing, failing, native)
+MODULES = (engine, final_frame, compositing, failing, multilayer, native)

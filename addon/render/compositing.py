@@ -1,8 +1,7 @@
 """Rendering captures with EEVEE or Cycles meshes.
 
 Blender gives a scene one engine, so the captures are drawn by a helper scene that has the artist's as its background
-set. A second helper, in Cycles, catches the meshes' shadows on proxy meshes. A node group joins them, spliced in
-straight after the artist's Render Layers nodes.
+set. A node group joins them, spliced in straight after the artist's Render Layers nodes.
 """
 
 from typing import Any
@@ -10,18 +9,31 @@ from typing import Any
 import bpy
 from bpy.types import Node, NodeTree, Scene
 
-from . import compositor_trees
+from ..lighting import rig
+from ..nodes import assign
+from . import compositor_trees, passes
 from .compositor_trees import new_render_layers
-from .mix_nodes import OUTPUTS, mix_group
-from .occluders import proxies
+from .mix_nodes import JOINED, OUTPUTS, mix_group
 
 ENGINE = "BUDGETED_GS"
-_MARK = "budgeted_gs_mix"
-_SHADOW_SAMPLES = 32
+_MARK, _VERSION = "budgeted_gs_mix", 2  # 0.1.0 marked its nodes with True
 
 
 def is_set_up(scene: Scene) -> bool:
     return bool(_mix_nodes(scene))
+
+
+def is_joining(scene: Scene) -> bool:
+    """Whether a render would put the captures among another engine's meshes."""
+    composites = scene.render.use_compositing and (bpy.app.version >= (5, 0) or scene.use_nodes)
+    return composites and scene.render.engine != ENGINE and not scene.budgeted_gs.use_native and is_set_up(scene)
+
+
+def layer_of(scene: Scene) -> bpy.types.ViewLayer:
+    """The view layer that the captures join."""
+    sources = (link.from_node for mix in _mix_nodes(scene) for link in mix.inputs["Meshes"].links)
+    name = next((node.layer for node in sources if node.type == "R_LAYERS"), "")
+    return scene.view_layers.get(name) or scene.view_layers[0]
 
 
 def set_up(scene: Scene, view_layer: bpy.types.ViewLayer) -> None:
@@ -29,18 +41,14 @@ def set_up(scene: Scene, view_layer: bpy.types.ViewLayer) -> None:
     take_down(scene)
     scene.budgeted_gs.show_world = not scene.render.film_transparent
     scene.render.film_transparent = scene.render.use_compositing = True
+    scene.render.use_lock_interface = True  # the light is filled in from the render's thread
     view_layer.use_pass_z = view_layer.use_pass_environment = True
     sources = compositor_trees.sources(scene, view_layer)
     tree = sources[0].id_data
     corner = min(node.location.x for node in sources), min(node.location.y for node in tree.nodes)
-    layer = new_render_layers(tree, _helper(scene, "CAPTURES", ENGINE), (corner[0], corner[1] - 450))
-    feeds = {"Captures": layer.outputs["Image"], "Capture Depth": layer.outputs["Depth"]}
-    feeds |= {name: layer.outputs[name] for name in ("Front", "Free Depth", "Unshadowed")}
-    if proxies(scene) and hasattr(scene, "cycles"):
-        catcher = new_render_layers(tree, _shadow_scene(scene), (corner[0], corner[1] - 850))
-        feeds["Shadow"] = catcher.outputs["Shadow Catcher"]
+    layer = new_render_layers(tree, _helper(scene), (corner[0], corner[1] - 450))
     for source in sources:
-        _splice(tree, source, feeds)
+        _splice(tree, source, layer)
     keep_in_step(scene)
 
 
@@ -48,7 +56,7 @@ def take_down(scene: Scene) -> None:
     mixes = _mix_nodes(scene)
     if not mixes:
         return
-    tree = mixes[0].id_data
+    tree, groups = mixes[0].id_data, {mix.node_tree for mix in mixes}
     for mix in mixes:
         for feed in mix.inputs["Meshes"].links:
             _reroute(tree, mix, feed.from_node)
@@ -59,10 +67,14 @@ def take_down(scene: Scene) -> None:
             bpy.data.batch_remove([*helper.collection.objects, helper])
     scene.render.film_transparent = not scene.budgeted_gs.show_world
     compositor_trees.remove_if_unused(scene, tree)
+    bpy.data.batch_remove([group for group in groups if group and not group.users])
+    rig.take_out(scene)
 
 
 def keep_in_step(scene: Scene, *_: Any) -> None:
-    """Hands the artist's settings on to the helper scenes. Only what differs is written, as a write causes updates."""
+    """Hands the artist's settings on to the helper scene."""
+    if is_joining(scene) and scene.is_editable and scene.budgeted_gs.use_capture_light:
+        rig.put_in(scene)
     for mix in _mix_nodes(scene):
         assign(mix, mute=scene.render.engine == ENGINE or scene.budgeted_gs.use_native)
         assign(mix.inputs["Show World"], default_value=float(scene.budgeted_gs.show_world))
@@ -73,14 +85,28 @@ def keep_in_step(scene: Scene, *_: Any) -> None:
             _copy(scene.render, helper.render, "motion_blur_shutter", "motion_blur_position")
             _copy(scene.render, helper.render, "resolution_x", "resolution_y", "resolution_percentage")
             _copy(scene.render, helper.render, "pixel_aspect_x", "pixel_aspect_y")
-            if helper.budgeted_gs.role == "SHADOWS" and hasattr(scene, "cycles"):
-                _copy(scene.cycles, helper.cycles, "device", "use_denoising")
+            _copy_passes(layer_of(scene), helper.view_layers[0], scene.budgeted_gs.use_masks)
+            for link in mix.inputs["Meshes"].links:
+                _link_passes(mix, {"Mesh": link.from_node, "Capture": node})
 
 
-def assign(target: Any, **values: Any) -> None:
-    for name, value in values.items():
-        if getattr(target, name) != value:
-            setattr(target, name, value)
+def _copy_passes(source: bpy.types.ViewLayer, target: bpy.types.ViewLayer, has_masks: bool) -> None:
+    if has_masks or any(getattr(source, name) != getattr(target, name) for name in passes.SWITCHES.values()):
+        _copy(source, target, *passes.SWITCHES.values())
+        target.update_render_passes()
+
+
+def _link_passes(mix: Node, layers: dict[str, Node]) -> None:
+    """The artist may turn one on at any time."""
+    for name in JOINED:
+        for owner, layer in layers.items():
+            socket, target = _output(layer, name), mix.inputs.get(f"{owner} {name}")
+            if socket and socket.enabled and target and not target.is_linked:
+                mix.id_data.links.new(socket, target)
+
+
+def _output(node: Node, name: str) -> Any:
+    return next((socket for socket in node.outputs if socket.name in {name, passes.blenders_name(name)}), None)
 
 
 def _copy(source: Any, target: Any, *names: str) -> None:
@@ -96,42 +122,40 @@ def _helpers(scene: Scene) -> list[tuple[Node, Scene]]:
     return [(node, node.scene) for node in nodes if node.scene and node.scene.budgeted_gs.role != "NONE"]
 
 
-def _helper(scene: Scene, role: str, engine: str) -> Scene:
-    helper = bpy.data.scenes.new(f"{scene.name} {role.title()}")
-    helper.budgeted_gs.role = role
-    helper.render.engine, helper.render.film_transparent, helper.background_set = engine, True, scene
+def _helper(scene: Scene) -> Scene:
+    helper = bpy.data.scenes.new(f"{scene.name} Captures")
+    helper.budgeted_gs.role = "CAPTURES"
+    helper.render.engine, helper.render.film_transparent, helper.background_set = ENGINE, True, scene
     helper.view_layers[0].use_pass_z = True
     return helper
 
 
-def _shadow_scene(scene: Scene) -> Scene:
-    helper = _helper(scene, "SHADOWS", "CYCLES")
-    helper.cycles.samples, helper.cycles.max_bounces = min(scene.cycles.samples, _SHADOW_SAMPLES), 1
-    helper.view_layers[0].cycles.use_pass_shadow_catcher = True
-    helper.view_layers[0].update_render_passes()
-    for proxy in proxies(scene):
-        catcher = bpy.data.objects.new(f"{proxy.name} Shadows", proxy.data)
-        catcher.parent, catcher.is_shadow_catcher = proxy, True
-        catcher.visible_shadow = False  # the capture has its own shadows already
-        helper.collection.objects.link(catcher)
-    return helper
-
-
-def _splice(tree: NodeTree, source: Node, feeds: dict[str, Any]) -> None:
+def _splice(tree: NodeTree, source: Node, layer: Node) -> None:
     mix = tree.nodes.new("CompositorNodeGroup")
-    mix.node_tree, mix[_MARK], mix.width = mix_group(), True, 170
-    mix.location = source.location.x + 320, feeds["Captures"].node.location.y
+    mix.node_tree, mix[_MARK], mix.width = mix_group(), _VERSION, 170
+    mix.location = source.location.x + 320, layer.location.y
     _reroute(tree, source, mix)
     world = next(socket for socket in source.outputs if socket.name in {"Env", "Environment"})
-    own = {"Meshes": source.outputs["Image"], "Mesh Depth": source.outputs["Depth"], "World": world}
-    for name, socket in (own | feeds).items():
+    feeds = {"Meshes": source.outputs["Image"], "World": world, "Captures": layer.outputs["Image"]}
+    feeds |= {name: layer.outputs[name] for name in ("Front", "Free Depth", "Shadow")}
+    for name, socket in feeds.items():
         tree.links.new(socket, mix.inputs[name])
 
 
 def _reroute(tree: NodeTree, old: Node, new: Node) -> None:
     for name in OUTPUTS:
-        for target in [link.to_socket for link in old.outputs[name].links] if name in old.outputs else ():
-            tree.links.new(new.outputs[name], target)
+        if (socket := _output(old, name)) and (replacement := _output(new, name)):
+            for target in [link.to_socket for link in socket.links]:
+                tree.links.new(replacement, target)
+
+
+def _upgrade(*_: Any) -> None:
+    """Of a set-up from 0.1.0. Its meshes stay lit as they were, and cast shadows only if they did."""
+    for scene in [scene for scene in bpy.data.scenes if scene.is_editable and scene.budgeted_gs.role == "NONE"]:
+        if any(mix[_MARK] != _VERSION and mix.id_data.is_editable for mix in _mix_nodes(scene)):
+            had_shadows = any(helper.budgeted_gs.role == "SHADOWS" for _, helper in _helpers(scene))
+            scene.budgeted_gs.use_capture_light, scene.budgeted_gs.shadow_strength = False, float(had_shadows)
+            set_up(scene, layer_of(scene))
 
 
 def _after_frame_change(scene: Scene, *_: Any) -> None:
@@ -141,4 +165,4 @@ def _after_frame_change(scene: Scene, *_: Any) -> None:
             assign(helper, camera=scene.camera)
 
 
-HANDLERS = (("render_init", keep_in_step), ("frame_change_post", _after_frame_change))
+HANDLERS = (("render_init", keep_in_step), ("frame_change_post", _after_frame_change), ("load_post", _upgrade))

@@ -3,11 +3,12 @@
 from typing import Any
 
 import bpy
+import gpu
 
 from budgeted_gs.errors import BudgetedError, CancelledError
 
 from ..viewport import drawing
-from . import compositing, failing, final_frame
+from . import compositing, failing, final_frame, passes, view_transform
 
 _BORROWED_PANELS = {"DATA_PT_context_camera", "DATA_PT_camera_dof"}
 _UNUSED_PANELS = ("freestyle", "simplify", "stereoscopy", "output_views")
@@ -21,12 +22,7 @@ class BudgetedEngine(bpy.types.RenderEngine):
     bl_use_shading_nodes_custom = False
 
     def update_render_passes(self, scene: Any = None, renderlayer: Any = None) -> None:
-        self.register_pass(scene, renderlayer, "Combined", 4, "RGBA", "COLOR")
-        self.register_pass(scene, renderlayer, "Depth", 1, "Z", "VALUE")
-        if scene.budgeted_gs.role == "CAPTURES":
-            self.register_pass(scene, renderlayer, "Front", 4, "RGBA", "COLOR")
-            self.register_pass(scene, renderlayer, "Unshadowed", 4, "RGBA", "COLOR")
-            self.register_pass(scene, renderlayer, "Free Depth", 1, "Z", "VALUE")
+        passes.register(self, scene, renderlayer)
 
     def render(self, depsgraph: bpy.types.Depsgraph) -> None:
         try:
@@ -44,7 +40,11 @@ class BudgetedEngine(bpy.types.RenderEngine):
         """Changes are found by comparing views in `view_draw`."""
 
     def view_draw(self, context: bpy.types.Context, depsgraph: bpy.types.Depsgraph) -> None:
-        drawing.draw(context, depsgraph, backdrop=final_frame.backdrop(context.scene) or ())
+        backdrop = final_frame.backdrop(context.scene) or ()
+        if not view_transform.to_undo(context.scene):
+            return drawing.draw(context, depsgraph, backdrop)
+        # What is drawn here goes through the view transform, so the captures are left to be drawn over it.
+        gpu.state.active_framebuffer_get().clear(color=(*backdrop, 1) if backdrop else (0, 0, 0, 0))
 
     def _fail(self, depsgraph: bpy.types.Depsgraph, problem: str) -> None:
         self.error_set(problem)

@@ -16,6 +16,7 @@ from budgeted_gs.progress import silent
 from budgeted_gs.service.library import Placement
 
 from .. import captures, session
+from ..nodes import assign
 from . import compositing
 
 _problem = ""
@@ -58,7 +59,7 @@ def _check_captures(scene: bpy.types.Scene, *_: Any) -> None:
             stopper = {"use_border": True, "border_min_x": 0.0, "border_max_x": 0.0}
             session.start_timer(_tell_the_artist, 0.5)  # after Blender's own complaint about the border
         _changed[scene.name] = {name: getattr(scene.render, name) for name in stopper}
-        compositing.assign(scene.render, **stopper)
+        assign(scene.render, **stopper)
 
 
 def _rendered(layer: bpy.types.LayerCollection) -> Iterator[bpy.types.Object]:
@@ -76,7 +77,7 @@ def _rendered(layer: bpy.types.LayerCollection) -> Iterator[bpy.types.Object]:
 def _put_settings_back(*_: Any) -> None:
     while _changed:
         name, settings = _changed.popitem()
-        compositing.assign(bpy.data.scenes[name].render, **settings)
+        assign(bpy.data.scenes[name].render, **settings)
 
 
 def _tell_the_artist() -> float | None:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,8 @@ from budgeted_gs.service.client import WorkerStoppedError
 from budgeted_gs.service.payloads import CameraFields, InstanceFields, Moment, Occluders, plain_camera
 
 from .. import cameras, captures, session, settings
-from . import compositing, occluders
+from ..lighting import contents, rendering
+from . import compositing, multilayer, occluders, passes, view_transform
 
 _STRIP_SAMPLES = 2_200_000  # all of a strip's passes fit in the shared memory
 _MEMORY_PER_PASS = 300  # of the target, for each sample: the copies that a pass needs then take under a fifth of it
@@ -50,9 +52,7 @@ def render(engine: RenderEngine, depsgraph: Depsgraph) -> None:
     try:
         _render(engine, depsgraph, progress)
     except (WorkerStoppedError, DamagedTreeError) as error:
-        print(f"Budgeted GS: {error}. Drawing the frame again")
-        if isinstance(error, DamagedTreeError):
-            session.backend().library.forget(str(error.path))
+        session.recover_from(error)
         _render(engine, depsgraph, progress)
 
 
@@ -69,21 +69,32 @@ def _render(engine: RenderEngine, depsgraph: Depsgraph, progress: Progress) -> N
 
     detail, renderer = settings.render_detail(scene), settings.renderer(scene)
     supersampling, behind = int(scene.budgeted_gs.supersampling), None if is_layer else backdrop(scene)
-    in_the_way = None
+    in_the_way, shading = None, None
     if is_layer:
         blurred = scene.render.use_motion_blur or camera()["aperture_radius"] > 0
-        is_flat = camera()["model"] != "equirectangular"
         in_the_way = Occluders(
-            meshes=occluders.gather(depsgraph) if is_flat else [],
-            proxies=occluders.gather_proxies(host, depsgraph) if is_flat else [],
+            meshes=occluders.gather(depsgraph) if camera()["model"] != "equirectangular" else [],
             spread=3 + math.ceil(blurred * _BLURRED_SPREAD * engine.resolution_x),
         )
-    border, memory = _border(engine, scene), renderer["memory"]
-    samples = min(_STRIP_SAMPLES, memory // (_MEMORY_PER_PASS * (3 if is_layer else 1))) if memory else _STRIP_SAMPLES
-    strips = list(_strips(border, samples // supersampling**2))
+    if is_layer or scene.budgeted_gs.use_lamps:
+        shading = contents.shading(scene, depsgraph, is_layer, rendering.surroundings() if is_layer else None)
+    border, memory, view_layer = _border(engine, scene), renderer["memory"], depsgraph.view_layer
+    weight = 3 if shading or any(getattr(view_layer, name) for name in passes.SWITCHES.values()) else 1
+    samples = min(_STRIP_SAMPLES, memory // (_MEMORY_PER_PASS * weight)) if memory else _STRIP_SAMPLES
+    strips, colours = list(_strips(border, samples // supersampling**2)), view_transform.colours(host.original)
 
     # Stepping through time re-evaluates the scene, so all else has been read by now.
-    visited = [(camera(), captures.placements(depsgraph)) for _ in _visit(engine, depsgraph, _shutter(scene))]
+    shutter, visited, moved_casters = _shutter(scene), [], []
+    for _ in _visit(engine, depsgraph, shutter):
+        visited.append((camera(), captures.placements(depsgraph)))
+        if (
+            shading
+            and len(shutter) > 1
+            and len(moved := contents.caster_transforms(depsgraph)) == len(shading["casters"])
+        ):
+            moved_casters.append(moved)
+    beside = [-1, 1] * view_layer.use_pass_vector
+    around = [(camera(), captures.placements(depsgraph)) for _ in _visit(engine, depsgraph, beside)]
     neighbours = []
     if detail["max_splats"]:
         now = depsgraph.scene.frame_current + depsgraph.scene.frame_subframe
@@ -92,20 +103,50 @@ def _render(engine: RenderEngine, depsgraph: Depsgraph, progress: Progress) -> N
             _path[lens.name, now + away] = camera()
         neighbours = [(away, _path[lens.name, now + away]) for away in nearby]
 
+    instances = [exact_instances(placed, progress) for _, placed in visited]
     moments = [
-        Moment(camera=view, instances=list(filter(None, exact_instances(placed, progress)))) for view, placed in visited
+        Moment(camera=view, instances=list(filter(None, own)))
+        for (view, _), own in zip(visited, instances, strict=True)
     ]
+    middle = len(moments) // 2
     whole = calls.RenderRegion(
-        moments, renderer, detail, border, neighbours, supersampling, behind, _gamut(), in_the_way
+        moments,
+        renderer,
+        detail,
+        border,
+        neighbours,
+        supersampling,
+        behind,
+        colours,
+        in_the_way,
+        shading,
+        moved_casters if len(moved_casters) == len(moments) else (),
+        passes.wanted(host.original, view_layer, list(compress(visited[middle][1], instances[middle])), around),
     )
+    _draw(
+        engine, whole, strips, view_layer.name, multilayer.start(host.original, border) if is_layer else None, progress
+    )
+
+
+def _draw(
+    engine: RenderEngine,
+    whole: calls.RenderRegion,
+    strips: list[Region],
+    layer: str,
+    spool: multilayer.Spool | None,
+    progress: Progress,
+) -> None:
+    border = Region(*whole.region)
     for index, strip in enumerate(strips):
         part = span(progress, index / len(strips), (index + 1) / len(strips))
         with session.backend().drawing.borrow(replace(whole, region=strip), part) as drawn:
             above_bottom = border.y + border.height - strip.y - strip.height
-            result = engine.begin_result(0, above_bottom, strip.width, strip.height, layer=depsgraph.view_layer.name)
+            result = engine.begin_result(0, above_bottom, strip.width, strip.height, layer=layer)
             for name, pixels in drawn["passes"].items():
-                result.layers[0].passes[name].rect.foreach_set(pixels.reshape(-1))
+                result.layers[0].passes[passes.blenders_name(name)].rect.foreach_set(pixels.reshape(-1))
             engine.end_result(result)
+            if spool:
+                spool.add(strip, drawn["passes"])
             status = drawn["status"]
             engine.update_stats("", f"{status['splats']:,} splats at c = {status['c']:.2g}, {status['device_name']}")
 
@@ -141,11 +182,6 @@ def _border(engine: RenderEngine, scene: Scene) -> Region:
     shares = np.array([render.border_min_x, render.border_max_x, render.border_min_y, render.border_max_y], np.float32)
     left, right, bottom, top = (shares * np.array([width, width, height, height], np.float32)).astype(int).tolist()
     return Region(left, height - top, right - left, top - bottom)
-
-
-def _gamut() -> list[tuple[float, ...]] | None:
-    primaries = [tuple(Color(axis).from_rec709_linear_to_scene_linear()) for axis in np.eye(3)]
-    return None if np.allclose(primaries, np.eye(3), atol=1e-3) else primaries
 
 
 def _strips(border: Region, pixels: int) -> Iterator[Region]:

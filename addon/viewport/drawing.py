@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import compress
 from typing import Any
 
@@ -12,7 +13,8 @@ from budgeted_gs.service.payloads import InstanceFields, plain_camera
 from budgeted_gs.service.previews import Picture, View
 
 from .. import cameras, captures, session, settings
-from ..render import native
+from ..lighting import preview
+from ..render import native, view_transform
 from ..render.compositing import ENGINE
 from . import contents, display, in_front, mesh_depth, shaders
 
@@ -47,6 +49,7 @@ def draw(context: bpy.types.Context, depsgraph: bpy.types.Depsgraph, backdrop: S
     if is_native:
         native.follow(viewport, view, drawn)
     elif drawn:
+        view = replace(view, shading=preview.shading_for(context, viewport, view))
         picture = _shown[viewport] = session.backend().previews.want(viewport, view)
         session.start_timer(_watch_for_pictures)
         if picture:
@@ -95,7 +98,8 @@ def _show_sketches(context: bpy.types.Context, placed: list[captures.Placed], dr
 
 def _draw_over_other_engines() -> None:
     context = bpy.context
-    if context.space_data.shading.type != "RENDERED" or context.scene.render.engine != ENGINE:
+    is_own_view = context.space_data.shading.type == "RENDERED" and context.scene.render.engine == ENGINE
+    if not is_own_view or view_transform.to_undo(context.scene):
         try:
             draw(context, context.view_layer.depsgraph)
         except BudgetedError as error:

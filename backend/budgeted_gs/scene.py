@@ -43,6 +43,7 @@ class Instance:
     crops: Sequence[Crop] = ()
     colour_matrix: np.ndarray = field(default_factory=lambda: np.eye(3))  # applied to display-encoded RGB
     filter: Filter | None = None  # in place of the request's
+    paint: tuple[float, ...] | None = None  # one RGB for all its splats in a frame, as for a mask
 
 
 @dataclass(frozen=True, eq=False)

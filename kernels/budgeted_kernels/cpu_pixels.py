@@ -4,8 +4,8 @@ from typing import Annotated
 
 import numpy as np
 
-from budgeted_kernels.datatypes import Array, Int, Real, Work, Writable, Writable2
-from budgeted_kernels.language import each, f32, i32
+from budgeted_kernels.datatypes import Array, Array2, Int, Real, Work, Writable, Writable2
+from budgeted_kernels.language import each, exp2, f32, i32, sqrt
 
 STEPS = 4096  # table entries for each unit of display value
 BRIGHTEST = 4
@@ -32,3 +32,26 @@ def linearise(work: Work, pixels: Writable2[Real], table: Array[Real], behind: A
         for channel in range(3):
             pixels[index, channel] = _look_up(table, (pixels[index, channel] + clear * behind[channel]) * scale) * alpha
         pixels[index, 3] = alpha
+
+
+def _in_lattice(linear: Real, side: Int) -> tuple[Int, Real]:
+    place = min(sqrt(max(linear, 0.0)) * f32(side - 1), f32(side - 1) - 1e-4)
+    return i32(place), place - f32(i32(place))
+
+
+def through_lattice(
+    work: Work, pixels: Writable2[Real], lattice: Array2[Real], side: Int, darkest: Real, brightest: Real
+) -> None:
+    """The lattice is even in the square roots of red, green and blue, with blue changing fastest. It gives light as a
+    share of the way from the `darkest` stop to the `brightest`."""
+    for index in each(work):
+        red, r = _in_lattice(pixels[index, 0], side)
+        green, g = _in_lattice(pixels[index, 1], side)
+        blue, b = _in_lattice(pixels[index, 2], side)
+        for channel in range(3):
+            share = 0.0
+            for corner in range(8):
+                x, y, z = corner >> 2, corner >> 1 & 1, corner & 1
+                weight = (r if x else 1.0 - r) * (g if y else 1.0 - g) * (b if z else 1.0 - b)
+                share += weight * lattice[((red + x) * side + green + y) * side + blue + z, channel]
+            pixels[index, channel] = max(exp2(darkest + share * (brightest - darkest)) - exp2(darkest), 0.0)

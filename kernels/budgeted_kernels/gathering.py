@@ -101,12 +101,12 @@ def node_colour(chunks: Array3[Int], slot: Int, lane: Int, view: ViewRow) -> Vec
         r += higher_bands(chunks, slot, lane, degree, 0, direction)
         g += higher_bands(chunks, slot, lane, degree, 1, direction)
         b += higher_bands(chunks, slot, lane, degree, 2, direction)
-    return graded(view, 0, r, g, b), graded(view, 3, r, g, b), graded(view, 6, r, g, b)
+    return graded(view, 0, r, g, b), graded(view, 1, r, g, b), graded(view, 2, r, g, b)
 
 
-def graded(view: ViewRow, row: Int, r: Real, g: Real, b: Real) -> Real:
-    matrix = view.colour_matrix
-    return maximum(dot(matrix[row], matrix[row + 1], matrix[row + 2], r, g, b), 0.0)
+def graded(view: ViewRow, channel: Int, r: Real, g: Real, b: Real) -> Real:
+    matrix, row = view.colour_matrix, 3 * channel
+    return maximum(dot(matrix[row], matrix[row + 1], matrix[row + 2], r, g, b) + view.paint[channel], 0.0)
 
 
 def level_colour(size_code: Int, rgb: Vector) -> Vector:

@@ -44,4 +44,5 @@ class ViewRow(Record[Access]):
 
     # Shading.
     colour_matrix = Run(9)
+    paint = Run(3)  # added after that
     sh_degree = Field[Real]()

@@ -132,6 +132,7 @@ def empty_scene(engine="BUDGETED_GS"):
     old = list(bpy.data.scenes)
     scene = bpy.context.window.scene = bpy.data.scenes.new("Test")
     kinds = bpy.data.objects, bpy.data.meshes, bpy.data.collections, bpy.data.node_groups, bpy.data.libraries
+    kinds += bpy.data.materials, bpy.data.worlds
     bpy.data.batch_remove([*old, *(block for kind in kinds for block in kind)])
     scene.render.engine, scene.view_settings.view_transform = engine, "Standard"
     scene.render.resolution_x, scene.render.resolution_y, scene.render.dither_intensity = 160, 120, 0
@@ -155,6 +156,26 @@ def render(file_format="OPEN_EXR"):
     Path(settings.filepath).unlink(missing_ok=True)
     bpy.ops.render.render(write_still=True)
     return read_image(settings.filepath)
+
+
+def render_passes():
+    """The channels of a multilayer EXR, by their names less the view layer's."""
+    settings = bpy.context.scene.render
+    if bpy.app.version >= (5, 0):
+        settings.image_settings.media_type = "MULTI_LAYER_IMAGE"
+    settings.image_settings.file_format, settings.filepath = "OPEN_EXR_MULTILAYER", f"{bpy.app.tempdir}/passes.exr"
+    bpy.ops.render.render(write_still=True)
+    if bpy.app.version >= (5, 0):
+        settings.image_settings.media_type = "IMAGE"
+    code = """
+import sys, numpy, OpenEXR
+parts = OpenEXR.File(sys.argv[1], separate_channels=True).parts
+numpy.savez(sys.argv[1], **{name: one.pixels.astype("f4") for part in parts for name, one in part.channels.items()})
+"""
+    backend_python(code, settings.filepath)
+    with np.load(f"{settings.filepath}.npz") as channels:
+        prefix = f"{bpy.context.view_layer.name}."
+        return {name.removeprefix(prefix).replace("IndexOB", "Object Index"): channels[name] for name in channels}
 
 
 def psnr(a, b):

@@ -50,6 +50,10 @@ class Drawer:
     def memory_limit(self) -> int:
         return self._memory.target
 
+    def host_memory(self, size: int) -> np.ndarray:
+        """Bytes to make an `out` from, which a GPU fills directly."""
+        return self._device.allocate_on_host(size)
+
     def render(
         self, request: FrameRequest, *, dtype: Any = np.float32, out: Images | None = None, progress: Progress = silent
     ) -> Frame:

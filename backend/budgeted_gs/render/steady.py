@@ -70,6 +70,7 @@ def all_but_pose(request: FrameRequest) -> Hashable:
             weakref.ref(one.tree),
             one.tree.closed,
             one.filter,
+            one.paint,
             np.asarray(one.transform).tobytes(),
             np.asarray(one.colour_matrix).tobytes(),
             crop_rows(one.crops).tobytes() if one.crops else b"",

@@ -137,6 +137,8 @@ class View:
             finest = PyramidLevel(self.occlusion.levels[0])
             row[ViewRow.occlusion_scale] = finest.width / camera.width, finest.height / camera.height
         row[ViewRow.colour_matrix], row[ViewRow.sh_degree] = np.ravel(instance.colour_matrix), tree.info.sh_degree
+        if instance.paint is not None:
+            row[ViewRow.colour_matrix], row[ViewRow.paint] = 0, instance.paint
 
 
 def _widest_slope(camera: Camera) -> float:

@@ -8,11 +8,14 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypedDict, TypeV
 
 import numpy as np
 
+from budgeted_gs.lighting.terms import Shading, Surroundings, Triangles
 from budgeted_gs.progress import Progress
 from budgeted_gs.service.payloads import (
     CameraFields,
+    Colours,
     CropFields,
     CutBudgetFields,
+    DataPasses,
     Detail,
     FrameStatus,
     InstanceFields,
@@ -21,7 +24,6 @@ from budgeted_gs.service.payloads import (
     Occluders,
     RendererSettings,
     TierOptions,
-    Triangles,
     ViewChoice,
 )
 
@@ -181,6 +183,7 @@ class DrawPreview(Call[Preview], module="drawing"):
     detail: Detail
     colour_by_level: bool = False
     scale: float = 1.0  # of the viewport's resolution
+    shading: Shading | None = None
 
 
 class RenderedRegion(TypedDict):
@@ -189,12 +192,12 @@ class RenderedRegion(TypedDict):
 
 
 @dataclass(frozen=True)
-class RenderRegion(Call[RenderedRegion], module="drawing"):
+class RenderRegion(Call[RenderedRegion], module="frames"):
     """The passes of a region, in linear light and bottom row first, averaged over the shutter's `moments`.
 
-    With `occluders` there are more. `Front` is what lies before the meshes, and `Unshadowed` what lies well before the
-    proxies. `Free Depth` is the capture's depth wherever no mesh is, and 0 elsewhere, for hair, volumes and whatever
-    else has no triangles.
+    With `occluders` there are more. `Front` is what lies before the meshes, and `Shadow` is the `shading`, which the
+    compositor is left to multiply `Combined` by. `Free Depth` is the capture's depth wherever no mesh is, and 0
+    elsewhere, for hair, volumes and whatever else has no triangles.
     """
 
     moments: list[Moment]
@@ -204,8 +207,53 @@ class RenderRegion(Call[RenderedRegion], module="drawing"):
     neighbours: Sequence[tuple[int, CameraFields]]
     supersampling: int
     backdrop: Sequence[float] | None
-    gamut: Matrix | None  # red, green and blue in Blender's working space, if that is not Rec. 709
-    occluders: Occluders | None
+    colours: Colours
+    occluders: Occluders | None = None
+    shading: Shading | None = None
+    moved_casters: Sequence[Sequence[np.ndarray]] = ()  # the casters' transforms at each moment
+    passes: DataPasses | None = None
+
+
+class LightTextures(TypedDict):
+    """The files are EXRs of linear light."""
+
+    probes: str  # their panoramas over the world, one below another, with distance in place of alpha
+    sky: str  # a panorama to put over the world
+    glass: str | None
+    surface_colours: np.ndarray
+
+
+class MeshLight(TypedDict):
+    surroundings: Surroundings
+    surface_key: str
+    textures: LightTextures | None
+
+
+@dataclass(frozen=True)
+class LightMeshes(Call[MeshLight], module="lighting"):
+    """Finds the surface and the light around some meshes. With a `folder`, it writes textures there to light them."""
+
+    moment: Moment
+    renderer: RendererSettings
+    detail: Detail
+    colours: Colours
+    boxes: np.ndarray  # (meshes, 2, 3)
+    world: str | Sequence[float]  # a panorama's file, or one colour
+    shading: Shading
+    width: int  # of the panoramas: a multiple of 128
+    surface_glows: bool  # whether the engine takes light from it
+    glass: Sequence[int] | None  # the region of the camera's picture that meshes may refract
+    folder: str | None
+
+
+@dataclass(frozen=True)
+class JoinPasses(Call[None], module="multilayer"):
+    """Rewrites a multilayer EXR with the captures in the passes of `layer`, and in layers of their own."""
+
+    path: str
+    layer: str
+    passes: dict[str, str]  # NumPy files of `RenderRegion`'s
+    corner: Sequence[int]  # of the render region
 
 
 PointCloud = dict[str, np.ndarray]

@@ -6,6 +6,7 @@ from typing import Any, Literal, TypedDict, cast
 import numpy as np
 
 from budgeted_gs.camera import Camera, CameraModel
+from budgeted_gs.lighting.terms import PlacedMesh
 from budgeted_gs.scene import Filter
 
 Matrix = Sequence[Sequence[float]]
@@ -77,23 +78,33 @@ class FrameStatus(TypedDict):
     fallback_reason: str | None
 
 
-class Triangles(TypedDict):
-    positions: np.ndarray  # (vertices, 3)
-    triangles: np.ndarray  # (triangles, 3)
-
-
-class PlacedMesh(Triangles):
-    transforms: np.ndarray  # (places, 4, 4)
-
-
-class PlacedProxy(PlacedMesh):
-    face_size: float  # how far it may be from the capture
-
-
 class Occluders(TypedDict):
     meshes: list[PlacedMesh]
-    proxies: list[PlacedProxy]
     spread: int  # pixels that depth reaches past each silhouette
+
+
+class Colours(TypedDict):
+    """How display colour becomes the scene's linear light."""
+
+    gamut: Matrix | None  # red, green and blue in Blender's working space, if that is not Rec. 709
+    view_transform: np.ndarray | None  # one to undo: what it shows for each step of `light_at` in red, green and blue
+
+
+class CaptureGroup(TypedDict):
+    """Instances that no pass tells apart."""
+
+    instances: list[int]
+    index: int
+    mask: str
+    moves: Sequence[Matrix]  # from where they are in the world, to where they are a frame before and a frame after
+
+
+class DataPasses(TypedDict):
+    names: list[str]
+    masks: list[str]
+    groups: list[CaptureGroup]
+    mist: Sequence[float]  # start, depth and exponent
+    cameras: list[CameraFields]  # a frame before and a frame after
 
 
 Views = list[CameraFields] | str

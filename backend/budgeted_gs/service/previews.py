@@ -14,6 +14,7 @@ import numpy as np
 
 from budgeted_gs.camera import Camera
 from budgeted_gs.errors import BudgetedError, DamagedTreeError
+from budgeted_gs.lighting.terms import Lamp, Shading
 from budgeted_gs.scene import Filter
 from budgeted_gs.service.calls import DrawPreview
 from budgeted_gs.service.client import Worker, WorkerStoppedError
@@ -35,6 +36,24 @@ _SPLATS_PER_PIXEL = 1.0  # while moving, with those just outside the frame; fewe
 
 
 @dataclass(frozen=True)
+class SceneShading:
+    """A `Shading` that views can be compared by."""
+
+    key: str
+    whole: Shading = field(compare=False)
+
+    @property
+    def quick(self) -> Shading | None:
+        """Without shadows, which take too long for a moving view."""
+        lamps: list[Lamp] = [{**lamp, "casts_shadows": False} for lamp in self.whole["lamps"]]
+        return (
+            {**self.whole, "lamps": lamps, "casters": [], "surroundings": None}
+            if self.whole["original_light"]
+            else None
+        )
+
+
+@dataclass(frozen=True)
 class View:
     """What one viewport wants to show, as plain data so that two can be compared."""
 
@@ -47,8 +66,9 @@ class View:
     frame_rate: float = 24.0
     filter: Filter = "area"
     least_scale: float = 0.25  # of the resolution, while moving
+    shading: SceneShading | None = None
 
-    def preview_call(self, coarseness: float) -> DrawPreview:
+    def preview_call(self, coarseness: float, is_moving: bool = False) -> DrawPreview:
         camera, budget = self.camera, self.max_splats
         if coarseness != 1:
             width, height = math.ceil(camera["width"] / coarseness), math.ceil(camera["height"] / coarseness)
@@ -57,7 +77,8 @@ class View:
             budget = min(enough, budget or enough)
         moment = Moment(camera=camera, instances=self.instances)
         detail = Detail(c=self.c, max_splats=budget, filter=self.filter)
-        return DrawPreview(moment, self.renderer, detail, self.colour_by_level, scale=1 / coarseness)
+        shading = (self.shading.quick if is_moving else self.shading.whole) if self.shading else None
+        return DrawPreview(moment, self.renderer, detail, self.colour_by_level, 1 / coarseness, shading)
 
 
 @dataclass(eq=False)
@@ -168,11 +189,11 @@ class Previews:
         stream = self._streams.get(viewport)
         return stream.picture if stream else None
 
-    def draw_now(self, view: View, coarseness: float = 1.0) -> Picture:
+    def draw_now(self, view: View, coarseness: float = 1.0, is_moving: bool = False) -> Picture:
         """Waits for a picture."""
-        call = view.preview_call(coarseness)
+        call = view.preview_call(coarseness, is_moving)
         drawn = self._worker.call(call)
-        final = coarseness == 1 and drawn["status"]["settled"]
+        final = coarseness == 1 and drawn["status"]["settled"] and not (is_moving and view.shading)
         return Picture(view, Camera(**call.moment["camera"]), drawn["colour"], drawn["depth"], drawn["status"], final)
 
     def drop(self, viewport: Hashable) -> None:
@@ -210,7 +231,7 @@ class Previews:
 
     def _draw(self, stream: _Stream) -> None:
         moving, view = stream.moving, stream.view
-        picture = self.draw_now(view, min(stream.coarseness, 1 / view.least_scale) if moving else 1.0)
+        picture = self.draw_now(view, min(stream.coarseness, 1 / view.least_scale) if moving else 1.0, moving)
         if moving:
             stream.pace(picture.status["ms"] / 1000)
         if not isinstance(self.error, WorkerStoppedError):  # the artist should hear of a crash even after recovery

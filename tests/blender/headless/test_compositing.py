@@ -18,6 +18,7 @@ def test_meshes_and_captures_hide_each_other_with_no_halo(cycles, tmp_path):
     kit.add_glowing_square((-1, 0, 1), 0.5, RED).rotation_euler.z = 0.5
     kit.add_glowing_square((2, 0, -1), 0.8, RED)
     kit.set_world(BLUE)
+    cycles.budgeted_gs.shadow_strength = 0
     ops.set_up_render(mode="MESHES")
     image = kit.render()
     for point, colour in (((-1, 0, 1), RED), ((1.5, 0, -1), GREEN), ((2.7, 0, -1), RED), ((3, 2, 0), BLUE)):

@@ -28,3 +28,12 @@ def test_version_1(tmp_path):
     assert kit.psnr(kit.render("PNG"), picture) > 32
     settings.filter = "CLASSIC"
     assert kit.psnr(kit.render("PNG"), picture) > 40
+
+
+def test_version_1_with_meshes(tmp_path):
+    """A white cube, whose sun shadow falls on the sheet's proxy."""
+    for name in "version-1-meshes.blend", "version-1-sheet.ply":
+        shutil.copy(STORED / name, tmp_path)
+    bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "version-1-meshes.blend"))
+    assert not bpy.context.scene.budgeted_gs.use_capture_light and len(bpy.data.scenes) == 2
+    assert kit.psnr(kit.render("PNG"), kit.read_image(STORED / "version-1-meshes.png")) > 27

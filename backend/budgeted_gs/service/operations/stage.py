@@ -8,13 +8,14 @@ import numpy as np
 
 from budgeted_gs.errors import DamagedTreeError, MemoryTooSmallError
 from budgeted_gs.render.renderer import Renderer
-from budgeted_gs.scene import Instance
+from budgeted_gs.scene import Frame, Instance, Region
 from budgeted_gs.service.operations.trees import crop_shapes
-from budgeted_gs.service.payloads import InstanceFields, RendererSettings
+from budgeted_gs.service.payloads import FrameStatus, InstanceFields, RendererSettings
 from budgeted_gs.tree import shelf
 from budgeted_gs.tree.factree import Tree
 
 _SPARE_TREES = 4
+_SPARE_IMAGES = 100  # the memory of a view at rest also serves it while it moves, at a tenth of the size each way
 _RENDERER_SHARE = 0.8  # of the target memory; the rest is for pictures on their way to Blender
 _STRIP_GROWTH = 0.1  # a larger target is drawn in larger strips, which take this share of it
 
@@ -25,6 +26,7 @@ class Stage:
         self._settings: RendererSettings | None = None
         self._trees: dict[tuple[str, int, int], Tree] = {}  # the most recently drawn last
         self._in_use: set[Tree] = set()
+        self._image_bytes = np.empty(0, np.uint8)
 
     @contextmanager
     def renderer(self, settings: RendererSettings) -> Iterator[Renderer]:
@@ -32,7 +34,7 @@ class Stage:
         if self._renderer is None or settings != self._settings:
             self._renderer = None  # its memory goes before the next one's comes
             self._renderer = Renderer(settings["rasterizer"], target and int(_RENDERER_SHARE * target))
-            self._settings = settings
+            self._settings, self._image_bytes = settings, np.empty(0, np.uint8)
         self._in_use.clear()
         try:
             yield self._renderer
@@ -47,6 +49,15 @@ class Stage:
                     error.path.unlink()
             raise
         self._close(list(self._trees)[: -len(self._in_use) - _SPARE_TREES])
+
+    def images(self, area: Region) -> tuple[np.ndarray, np.ndarray]:
+        """For a preview's colour and depth, in memory that is used again and that the device fills at its fastest."""
+        assert self._renderer is not None
+        size = 4 * area.width * area.height
+        if not 2 * size <= len(self._image_bytes) <= _SPARE_IMAGES * 2 * size:
+            self._image_bytes = self._renderer.host_memory(2 * size)
+        colour, depth = self._image_bytes[:size], self._image_bytes[size : 2 * size].view(np.float32)
+        return colour.reshape(area.height, area.width, 4), depth.reshape(area.height, area.width)
 
     def instances(self, plain: Sequence[InstanceFields]) -> list[Instance]:
         trees = {path: self._tree(path) for path in {one["tree"] for one in plain}}
@@ -74,3 +85,20 @@ class Stage:
     def _close(self, keys: list[tuple[str, int, int]]) -> None:
         for key in keys:
             self._trees.pop(key).close()
+
+
+stage = Stage()
+
+
+def status_of(drawer: Renderer, renderer: RendererSettings, frame: Frame) -> FrameStatus:
+    return FrameStatus(
+        splats=frame.splats,
+        c=frame.c,
+        ms=frame.ms,
+        memory=frame.memory,
+        memory_limit=renderer["memory"] or drawer.memory_limit,
+        settled=frame.settled,
+        rasterizer=drawer.rasterizer,
+        device_name=drawer.device_name,
+        fallback_reason=drawer.fallback_reason,
+    )

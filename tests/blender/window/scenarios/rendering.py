@@ -3,6 +3,7 @@
 import subprocess
 
 import bpy
+import numpy as np
 
 from blender import kit
 from blender.kit import BLUE, GREEN, RED, ops
@@ -39,6 +40,31 @@ def f12_composites_meshes_and_the_set_up_can_be_undone(screen):
         assert_close(kit.colour_at(image, point), (*colour, 1), 0.06)
     yield from screen.press("Z", ctrl=True)
     assert len(bpy.data.scenes) == 1 and not bpy.context.scene.render.film_transparent
+
+
+def the_rendered_view_previews_light_and_shadow(screen):
+    scene, preview = bpy.context.scene, kit.module("lighting.preview")
+    show_sheet(screen)
+    bpy.ops.mesh.primitive_cube_add(size=1, location=(0, 0, 1))
+    screen.invoke(ops.set_up_render, mode="MESHES")
+    scene.render.engine, scene.cycles.preview_samples, scene.cycles.use_preview_denoising = "CYCLES", 4, False
+    scene.render.preview_pixel_size = "8"
+    screen.look_from((0, -9, 3))
+    ops.match_sun(points=((0, 0, 1), (1, 0, 0)))
+    screen.space.overlay.show_overlays, screen.space.shading.type = False, "RENDERED"
+
+    def is_shown():
+        """The sun misses the cube's front, so only the green ground lights that."""
+        front = np.mean([screen.colour_at((x, -0.5, 1)) for x in np.linspace(-0.3, 0.3, 9)], axis=0)
+        return (
+            screen.colour_at((1.2, 0, 0))[1] < 0.4 < 0.9 < screen.colour_at((-1.2, 0, 0))[1]
+            and front[1] > 2 * front[0] + 0.3
+        )
+
+    yield from screen.until(is_shown, 120)
+    yield from screen.until(lambda: not preview.is_busy(), 60)
+    screen.space.shading.type = "SOLID"
+    yield from screen.until(lambda: not bpy.data.meshes["Capture Light"].polygons, 20)
 
 
 def esc_cancels_a_render(screen):

@@ -1,0 +1,155 @@
+"""What a scene gains so that captures light its meshes: a surface that no camera sees, and a node in the world.
+
+Both are empty in a saved file, and are filled for each frame.
+"""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import bpy
+import numpy as np
+from bpy.types import NodeTree, Object, Scene
+
+from budgeted_gs.camera import Camera
+from budgeted_gs.lighting.terms import MOST_PROBES
+from budgeted_gs.scene import Region
+from budgeted_gs.service import calls
+
+from ..nodes import assign
+from . import shaders, world
+
+_IMAGE = ".Budgeted GS {}"  # the full stop keeps it out of Blender's menus
+_KEY = "budgeted_gs_surface"
+
+
+def folder() -> Path:
+    """For textures. Blender removes it when it quits."""
+    path = Path(bpy.app.tempdir, "budgeted-gs-light")
+    path.mkdir(exist_ok=True)
+    return path
+
+
+def surface_of(scene: Scene) -> Object | None:
+    return next((obj for obj in scene.collection.objects if obj.type == "MESH" and obj.budgeted_gs.is_surface), None)
+
+
+def put_in(scene: Scene) -> None:
+    """It does nothing if that has been done."""
+    world.splice(scene)
+    if not surface_of(scene):
+        surface = bpy.data.objects.new("Capture Light", bpy.data.meshes.new("Capture Light"))
+        surface.data.materials.append(shaders.surface_material())
+        surface.budgeted_gs.is_surface = surface.hide_select = surface.hide_viewport = True
+        surface.hide_probe_sphere = surface.hide_probe_plane = surface.hide_probe_volume = True
+        surface.visible_camera, surface.display_type = False, "BOUNDS"
+        scene.collection.objects.link(surface)
+
+
+def take_out(scene: Scene) -> None:
+    empty()
+    if surface := surface_of(scene):
+        bpy.data.batch_remove([surface, surface.data])
+    world.take_out(scene, keep={other.world for other in bpy.data.scenes if surface_of(other)})
+    shared = bpy.data.materials.get((shaders.MATERIAL, None)), bpy.data.node_groups.get((shaders.WORLD_GROUP, None))
+    bpy.data.batch_remove([block for block in shared if block and not block.users])
+
+
+def fill(scene: Scene, call: calls.LightMeshes, light: calls.MeshLight) -> None:
+    surface, textures, probes = surface_of(scene), light["textures"], light["surroundings"]["probes"]
+    if not (surface and textures):
+        return switch_off()
+    world.limit_sampling(scene.world)
+    _fill_mesh(surface.data, light, textures["surface_colours"])
+    camera, trees = Camera(**call.moment["camera"]), _trees()
+    rows = _to_picture(camera, Region(*call.glass)) if call.glass else np.zeros((3, 4))
+    values: dict[str, Any] = {shaders.IS_LIT: 1, shaders.PROBE_COUNT: len(probes)}
+    values |= {shaders.GLASS_OFFSETS: rows[:, 3], shaders.EYE: camera.position * bool(call.glass)}
+    values |= {shaders.GLASS_ROW.format(k): row[:3] for k, row in enumerate(rows)}
+    values |= {shaders.PROBE_CENTRE.format(k): probes[k % len(probes)]["centre"] for k in range(MOST_PROBES)}
+    _set_values(trees, values)
+    paths = {shaders.PROBES: textures["probes"], shaders.SKY: textures["sky"]}
+    for name, path in (paths | {shaders.GLASS: textures["glass"] or textures["sky"]}).items():
+        image = _image(name, path)
+        for node in _named(trees, name):
+            assign(node, image=image)
+    _remove_files(keep=[textures["probes"], textures["sky"], textures["glass"]])
+
+
+def switch_off() -> None:
+    """It is safe in the middle of a render."""
+    _set_values(_trees(), {shaders.IS_LIT: 0})
+    world.restore_sampling()
+    for surface in filter(None, map(surface_of, bpy.data.scenes)):
+        if surface.data.is_editable and surface.data.pop(_KEY, None):
+            surface.data.clear_geometry()
+
+
+def empty(*_: Any) -> None:
+    switch_off()
+    names = (_IMAGE.format(name) for name in (shaders.PROBES, shaders.SKY, shaders.GLASS))
+    if images := [image for name in names if (image := bpy.data.images.get((name, None)))]:
+        bpy.data.batch_remove(images)
+    for surface in filter(None, map(surface_of, bpy.data.scenes)):
+        assign(surface, hide_viewport=True)
+
+
+def _trees() -> list[NodeTree]:
+    material = bpy.data.materials.get((shaders.MATERIAL, None))
+    return list(filter(None, [material and material.node_tree, bpy.data.node_groups.get((shaders.WORLD_GROUP, None))]))
+
+
+def _named(trees: Iterable[NodeTree], name: str) -> list[Any]:
+    return [tree.nodes[name] for tree in trees if name in tree.nodes]
+
+
+def _set_values(trees: Sequence[NodeTree], values: dict[str, Any]) -> None:
+    for name, value in values.items():
+        for node in _named(trees, name):
+            for socket, number in zip(node.inputs or node.outputs, np.ravel(np.float32(value)).tolist(), strict=True):
+                assign(socket, default_value=number)
+
+
+def _image(name: str, path: str) -> bpy.types.Image:
+    if not (image := bpy.data.images.get((_IMAGE.format(name), None))):
+        image = bpy.data.images.load(path)
+        image.name = _IMAGE.format(name)
+    assign(image, filepath=path, alpha_mode="CHANNEL_PACKED")
+    assign(image.colorspace_settings, is_data=True)  # it is in the scene's working space already
+    return image
+
+
+def _remove_files(keep: Sequence[str | None]) -> None:
+    for path in folder().glob("*.exr"):
+        if str(path) not in keep and not path.name.startswith("world-"):
+            path.unlink()
+
+
+def _to_picture(camera: Camera, area: Region) -> np.ndarray:
+    """From an offset from the eye, and 1, to the region's u and v times w, and w."""
+    lens = np.zeros((3, 4))
+    lens[0, 0], lens[1, 1] = camera.fx / area.width, -camera.fy / area.height
+    centre = (camera.cx - area.x) / area.width, 1 - (camera.cy - area.y) / area.height, 1
+    lens[:, 2 if camera.model == "perspective" else 3] = centre
+    return np.column_stack([lens[:, :3] @ camera.camera_to_world[:3, :3].T, lens[:, 3]])
+
+
+def _fill_mesh(mesh: bpy.types.Mesh, light: calls.MeshLight, colours: np.ndarray) -> None:
+    key, shape = f"{light['surface_key']} {colours.sum(dtype=float)}", light["surroundings"]["surface"]
+    if mesh.get(_KEY) == key:
+        return
+    mesh[_KEY], triangles = key, shape["triangles"]
+    mesh.clear_geometry()
+    mesh.vertices.add(len(colours))
+    mesh.loops.add(triangles.size)
+    mesh.polygons.add(len(triangles))
+    if len(triangles):
+        mesh.attributes["position"].data.foreach_set("vector", shape["positions"].ravel())
+        mesh.loops.foreach_set("vertex_index", triangles.ravel())
+        mesh.polygons.foreach_set("loop_start", np.arange(0, triangles.size, 3, dtype=np.int32))
+        attribute = mesh.attributes.new(shaders.COLOUR_ATTRIBUTE, "FLOAT_VECTOR", "POINT")
+        attribute.data.foreach_set("vector", colours.ravel())
+    mesh.update(calc_edges=True)
+
+
+HANDLERS = (("save_pre", empty),)

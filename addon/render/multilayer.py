@@ -1,0 +1,80 @@
+"""The captures in a multilayer EXR of a render with meshes.
+
+Blender writes only the scene's own passes there, and lets nothing change them first. So the captures' passes wait in
+temporary files, and the backend adds them to the EXR once it has been written.
+"""
+
+import re
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import bpy
+import numpy as np
+from bpy.types import Scene
+
+from budgeted_gs.errors import BudgetedError
+from budgeted_gs.scene import Region
+from budgeted_gs.service import calls
+
+from .. import session
+from . import compositing, failing
+
+_CLOCK_SLACK = 60  # seconds by which a file server's clock may be behind
+
+
+@dataclass
+class Spool:
+    """Passes by strip, bottom row first."""
+
+    border: Region
+    started: float = field(default_factory=time.time)
+    files: dict[str, str] = field(default_factory=dict)
+
+    def add(self, strip: Region, passes: dict[str, np.ndarray]) -> None:
+        first = self.border.y + self.border.height - strip.y - strip.height
+        for name, pixels in passes.items():
+            pixels, mode = np.atleast_3d(pixels), "r+" if name in self.files else "w+"
+            path = self.files.setdefault(name, str(Path(bpy.app.tempdir, f"budgeted-gs-pass-{len(self.files)}.npy")))
+            shape = self.border.height, *pixels.shape[1:]
+            np.lib.format.open_memmap(path, mode, np.float32, shape)[first : first + strip.height] = pixels
+
+
+_spools: dict[str, Spool] = {}  # by scene
+
+
+def start(scene: Scene, border: Region) -> Spool | None:
+    _spools.pop(scene.name, None)
+    if scene.render.image_settings.file_format == "OPEN_EXR_MULTILAYER":
+        _spools[scene.name] = Spool(border)
+    return _spools.get(scene.name)
+
+
+def _join(scene: Scene, *_: Any) -> None:
+    if not (spool := _spools.pop(scene.name, None)):
+        return
+    try:
+        call = calls.JoinPasses(
+            str(_written(scene, spool)), compositing.layer_of(scene).name, spool.files, spool.border[:2]
+        )
+        session.backend().drawing.call(call)
+    except BudgetedError as error:
+        failing.fail_in_mid_render(str(error))
+    finally:
+        for path in spool.files.values():
+            Path(path).unlink(missing_ok=True)
+
+
+def _written(scene: Scene, spool: Spool) -> Path:
+    """Blender does not say whether it wrote an animation's frame or a still, whose name has no number."""
+    numbered = Path(scene.render.frame_path(frame=scene.frame_current))
+    stem = re.sub(rf"{scene.frame_current:04}(\.exr)?$", "", numbered.name)
+    paths = (numbered.with_name(name) for name in (numbered.name, stem, f"{stem}.exr") if name)
+    times = {path: path.stat().st_mtime for path in paths if path.is_file()}
+    if not times or times[newest := max(times, key=times.__getitem__)] < spool.started - _CLOCK_SLACK:
+        raise BudgetedError(f"The captures' passes cannot be added to {numbered}, which was not written")
+    return newest
+
+
+HANDLERS = (("render_write", _join),)
