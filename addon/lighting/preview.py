@@ -119,9 +119,10 @@ def _ask(scene: Scene, view: View) -> None:
 
 def _show(scene: Scene, call: calls.LightMeshes, light: calls.MeshLight) -> None:
     if compositing.is_joining(scene):
-        rig.put_in(scene)
+        compositing.keep_in_step(scene)
         rig.fill(scene, call, light)
-        assign(rig.surface_of(scene), hide_viewport=not light["textures"])
+        if surface := rig.surface_of(scene):
+            assign(surface, hide_viewport=not light["textures"])
         _use({**call.shading, "surroundings": light["surroundings"]})
 
 

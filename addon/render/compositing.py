@@ -17,6 +17,7 @@ from .mix_nodes import JOINED, OUTPUTS, mix_group
 
 ENGINE = "BUDGETED_GS"
 _MARK, _VERSION = "budgeted_gs_mix", 2  # 0.1.0 marked its nodes with True
+_SWITCHED_ON = "budgeted_gs_switched_on"  # places in `_switches`, to put back
 
 
 def is_set_up(scene: Scene) -> bool:
@@ -40,15 +41,17 @@ def set_up(scene: Scene, view_layer: bpy.types.ViewLayer) -> None:
     """Also brings an earlier set-up up to date."""
     take_down(scene)
     scene.budgeted_gs.show_world = not scene.render.film_transparent
-    scene.render.film_transparent = scene.render.use_compositing = True
-    scene.render.use_lock_interface = True  # the light is filled in from the render's thread
-    view_layer.use_pass_z = view_layer.use_pass_environment = True
+    switched_on = [
+        index for index, (owner, name) in enumerate(_switches(scene, view_layer)) if not getattr(owner, name)
+    ]
+    for owner, name in _switches(scene, view_layer):
+        setattr(owner, name, True)
     sources = compositor_trees.sources(scene, view_layer)
     tree = sources[0].id_data
     corner = min(node.location.x for node in sources), min(node.location.y for node in tree.nodes)
     layer = new_render_layers(tree, _helper(scene), (corner[0], corner[1] - 450))
     for source in sources:
-        _splice(tree, source, layer)
+        _splice(tree, source, layer)[_SWITCHED_ON] = switched_on
     keep_in_step(scene)
 
 
@@ -57,6 +60,7 @@ def take_down(scene: Scene) -> None:
     if not mixes:
         return
     tree, groups = mixes[0].id_data, {mix.node_tree for mix in mixes}
+    switches, switched_on = _switches(scene, layer_of(scene)), list(mixes[0].get(_SWITCHED_ON, ()))
     for mix in mixes:
         for feed in mix.inputs["Meshes"].links:
             _reroute(tree, mix, feed.from_node)
@@ -65,6 +69,8 @@ def take_down(scene: Scene) -> None:
         node.id_data.nodes.remove(node)
         if helper.background_set in {scene, None}:  # a copy of a scene shares the original's helpers
             bpy.data.batch_remove([*helper.collection.objects, helper])
+    for index in switched_on:
+        setattr(*switches[index], False)
     scene.render.film_transparent = not scene.budgeted_gs.show_world
     compositor_trees.remove_if_unused(scene, tree)
     bpy.data.batch_remove([group for group in groups if group and not group.users])
@@ -122,6 +128,12 @@ def _helpers(scene: Scene) -> list[tuple[Node, Scene]]:
     return [(node, node.scene) for node in nodes if node.scene and node.scene.budgeted_gs.role != "NONE"]
 
 
+def _switches(scene: Scene, view_layer: bpy.types.ViewLayer) -> list[tuple[Any, str]]:
+    """Those that a set-up needs on. The interface is locked since light is filled in from the render's own thread."""
+    on_render = [(scene.render, name) for name in ("film_transparent", "use_compositing", "use_lock_interface")]
+    return [*on_render, (view_layer, "use_pass_z"), (view_layer, "use_pass_environment")]
+
+
 def _helper(scene: Scene) -> Scene:
     helper = bpy.data.scenes.new(f"{scene.name} Captures")
     helper.budgeted_gs.role = "CAPTURES"
@@ -130,7 +142,7 @@ def _helper(scene: Scene) -> Scene:
     return helper
 
 
-def _splice(tree: NodeTree, source: Node, layer: Node) -> None:
+def _splice(tree: NodeTree, source: Node, layer: Node) -> Node:
     mix = tree.nodes.new("CompositorNodeGroup")
     mix.node_tree, mix[_MARK], mix.width = mix_group(), _VERSION, 170
     mix.location = source.location.x + 320, layer.location.y
@@ -140,6 +152,7 @@ def _splice(tree: NodeTree, source: Node, layer: Node) -> None:
     feeds |= {name: layer.outputs[name] for name in ("Front", "Free Depth", "Shadow")}
     for name, socket in feeds.items():
         tree.links.new(socket, mix.inputs[name])
+    return mix
 
 
 def _reroute(tree: NodeTree, old: Node, new: Node) -> None:

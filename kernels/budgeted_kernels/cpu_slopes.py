@@ -13,9 +13,10 @@ def _slope(points: Array3[Real], depth: Array2[Real], row: Int, column: Int, dow
     here = depth[row, column]
     before, after = magnitude(depth[top, left] - here), magnitude(depth[bottom, right] - here)
     slack = _SAME_SURFACE * magnitude(here)
-    if before == INFINITY or (before > 2.0 * after + slack and bottom + right > row + column):
+    is_even = bottom - top + right - left == 2 * (down + across)  # at the border, the sides cannot be compared
+    if before == INFINITY or (is_even and before > 2.0 * after + slack):
         top, left = row, column
-    if after == INFINITY or (after > 2.0 * before + slack and top + left < row + column):
+    if after == INFINITY or (is_even and after > 2.0 * before + slack):
         bottom, right = row, column
     return (
         points[bottom, right, 0] - points[top, left, 0],
@@ -24,13 +25,15 @@ def _slope(points: Array3[Real], depth: Array2[Real], row: Int, column: Int, dow
     )
 
 
-def find_normals(work: Work, points: Array3[Real], depth: Array2[Real], step: Int, normals: Writable3[Real]) -> None:
+def find_normals(
+    work: Work, points: Array3[Real], depth: Array2[Real], steps: Array2[Int], normals: Writable3[Real]
+) -> None:
     """They are left as long as the step down the picture is, so that jumps in depth cancel in an average."""
     for row in each(work):
         for column in range(depth.shape[1]):
             if depth[row, column] < INFINITY:
-                ax, ay, az = _slope(points, depth, row, column, step, 0)
-                bx, by, bz = _slope(points, depth, row, column, 0, step)
+                ax, ay, az = _slope(points, depth, row, column, steps[row, column], 0)
+                bx, by, bz = _slope(points, depth, row, column, 0, steps[row, column])
                 x, y, z = ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx
                 scale = 1.0 / (length(bx, by, bz) + 1e-20)
                 normals[row, column, 0], normals[row, column, 1] = x * scale, y * scale

@@ -10,13 +10,14 @@ from budgeted_gs.lighting.terms import Triangles
 from budgeted_gs.placement.mesh_depth import mesh_depth
 from budgeted_gs.scene import Region
 
-_THICKNESS = 0.015  # of the depth: how far the splats of a surface stand off it, and reach along it
+_THICKNESS = 0.015  # of the depth: how far the splats of a surface stand off it
 _LONGEST = 0.2  # of the depth: the most of a grazing ray that counts as inside that layer
 
 
 class Contact:
-    def __init__(self, surface: Triangles | None, camera: Camera, area: Region) -> None:
-        self._camera, self._area = camera, area
+    def __init__(self, surface: Triangles | None, camera: Camera, area: Region, reach: float) -> None:
+        """`reach` is `splat_reach`."""
+        self._camera, self._area, self._reach = camera, area, reach
         is_usable = surface and len(surface["triangles"]) and camera.model != "equirectangular"
         self._meshes = [{**surface, "transforms": np.eye(4)[None]}] if surface and is_usable else []
 
@@ -44,4 +45,5 @@ class Contact:
         if camera.model == "orthographic":
             rays, scale = camera.camera_to_world[:3, 2].astype(np.float32), 0 * known + camera.width / camera.fx
         cosines = np.abs(dots(normals_of(camera, points, depth), unit(rays)))
-        return depth, (scale * _THICKNESS / np.maximum(cosines, _THICKNESS / _LONGEST)).astype(np.float32)
+        thickness = scale * _THICKNESS / np.maximum(cosines, _THICKNESS / _LONGEST)
+        return depth, (thickness + self._reach * np.sqrt(np.maximum(1 - cosines**2, 0))).astype(np.float32)

@@ -1,13 +1,17 @@
 """Between a depth picture and the world."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from budgeted_gs.camera import Camera
 from budgeted_gs.device import cpu_device
-from budgeted_gs.scene import Region
+from budgeted_gs.scene import Instance, Region
 from budgeted_kernels import cpu_slopes
 
 _NORMAL_STEPS = 240  # across a frame. Depth jumps from one splat to the next, so slopes are taken over several
+_WIDEST_STEP = 12  # times that, for large splats
+_REACH_IN_GRAINS = 24
 
 
 def points_of(camera: Camera, area: Region, depth: np.ndarray) -> np.ndarray:
@@ -35,11 +39,20 @@ def pixels_of(camera: Camera, points: np.ndarray) -> tuple[np.ndarray, np.ndarra
     return float(camera.fx) * x + float(camera.cx), float(camera.fy) * y + float(camera.cy), z
 
 
-def normals_of(camera: Camera, points: np.ndarray, depth: np.ndarray) -> np.ndarray:
-    """Unit vectors on the camera's side of the surface, and zero where there is none."""
+def splat_reach(instances: Sequence[Instance]) -> float:
+    """How far a usual splat extends along its surface, in the world. Depth may be off by this much in that direction."""
+    sizes = (one.tree.grain * abs(np.linalg.det(one.transform[:3, :3])) ** (1 / 3) for one in instances)
+    return _REACH_IN_GRAINS * float(max(sizes, default=0))
+
+
+def normals_of(camera: Camera, points: np.ndarray, depth: np.ndarray, reach: float = 0.0) -> np.ndarray:
+    """Unit vectors on the camera's side of the surface, and zero where there is none. `reach` is `splat_reach`."""
     step, normals = max(round(camera.width / _NORMAL_STEPS), 1), np.zeros_like(points)
     depth = np.ascontiguousarray(depth)
-    cpu_device().launch(cpu_slopes.find_normals, len(points), points, depth, step, normals, grain=8)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        pixels = np.float32(0.4 * reach * camera.fx) / (1 + 0 * depth if camera.model == "orthographic" else depth)
+    steps = np.nan_to_num(pixels).clip(step, _WIDEST_STEP * step).astype(np.int32)
+    cpu_device().launch(cpu_slopes.find_normals, len(points), points, depth, steps, normals, grain=8)
     return unit(smoothed(normals, depth, 3 * step + 1))
 
 

@@ -14,13 +14,13 @@ from budgeted_gs.camera import Camera
 from budgeted_gs.lighting import ambient, lamps
 from budgeted_gs.lighting.casters import Casters
 from budgeted_gs.lighting.contact import Contact
-from budgeted_gs.lighting.geometry import dots, normals_of, points_of, smoothed
+from budgeted_gs.lighting.geometry import dots, normals_of, points_of, smoothed, splat_reach
 from budgeted_gs.lighting.looks import Looks
 from budgeted_gs.lighting.shadow_maps import Ball, lit_share
 from budgeted_gs.lighting.terms import Lamp, Shading
 from budgeted_gs.scene import Region
 
-_ROUGHNESS = 0.006  # of a pixel's depth: how far it may lie from the true surface
+_ROUGHNESS, _ROUGH_REACH = 0.006, 0.1  # how far a pixel may lie from the true surface: of its depth, and of a splat
 _CASCADES = 4  # maps of a sun's shadows over a view, each four times as wide as the last
 _NEAR_MESHES = 2, 8  # the radii of the maps around some meshes, as multiples of their own
 
@@ -41,7 +41,7 @@ class Shader:
     def __init__(self, shading: Shading, looks: Looks, viewer: Camera) -> None:
         """Shadows are finest near the meshes and the `viewer`."""
         around = shading["surroundings"]
-        self._shading, self._looks = shading, looks
+        self._shading, self._looks, self._reach = shading, looks, splat_reach(looks.instances)
         self._probes, self._world_suns = (around["probes"], around["suns"]) if around else ([], [])
         self._surface = around["surface"] if around else None
         self._casters = Casters(shading["casters"]) if shading["casters"] and shading["shadow_strength"] else None
@@ -57,12 +57,14 @@ class Shader:
     def factor(self, camera: Camera, area: Region, depth: np.ndarray) -> np.ndarray:
         """(height, width, 3), to multiply linear light by."""
         original, depth = self._shading["original_light"], np.ascontiguousarray(depth)
-        if self._casters and original is None:  # far from the meshes the surface is too coarse to catch lamplight
-            depth = Contact(self._surface, camera, area).snapped(depth)
+        if self._casters:
+            depth = Contact(self._surface, camera, area, self._reach).snapped(depth)
         factor, is_seen = np.ones((*depth.shape, 3), np.float32), np.isfinite(depth)
         points = points_of(camera, area, depth)
         scale = depth[is_seen] if camera.model != "orthographic" else np.full(is_seen.sum(), camera.width / camera.fx)
-        pixels = _Pixels(points[is_seen], normals_of(camera, points, depth)[is_seen], scale.astype(np.float32))
+        pixels = _Pixels(
+            points[is_seen], normals_of(camera, points, depth, self._reach)[is_seen], scale.astype(np.float32)
+        )
         if self._casters:
             baked = [*self._world_suns, *(self._shading["lamps"] if original is None else ())]
             whole, stopped = self._ambient(self._casters, pixels, area, depth, is_seen)
@@ -119,7 +121,8 @@ class Shader:
         return arriving, passing
 
     def _past_captures(self, lamp: Lamp, pixels: _Pixels, balls: Sequence[Ball]) -> np.ndarray:
-        return lit_share(self._looks, lamp, pixels.points, pixels.normals, _ROUGHNESS * pixels.depths, balls)
+        slack = _ROUGHNESS * pixels.depths + np.float32(_ROUGH_REACH * self._reach)
+        return lit_share(self._looks, lamp, pixels.points, pixels.normals, slack, balls)
 
     def _at_strength(self, share: np.ndarray) -> np.ndarray:
         strength = self._shading["shadow_strength"]

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from budgeted_gs.camera import Camera
-from budgeted_gs.lighting.geometry import dots, pixels_of, unit
+from budgeted_gs.lighting.geometry import dots, pixels_of, splat_reach, unit
 from budgeted_gs.lighting.lamps import axes_of, position_of, smoothstep
 from budgeted_gs.lighting.looks import Looks, all_around
 from budgeted_gs.lighting.terms import Lamp
@@ -17,6 +17,7 @@ _SPLATS = 300_000
 _STEPS = 8  # across a sun's map. It moves only by these, so that it is drawn seldom and its pixels never slide
 _FADE = 0.08  # of a sun's map, over which it gives way to a wider one
 _ROUGH_PIXELS = 3  # by which a map's depth may be off, since it is that of splats' centres
+_SLANTED_REACH = 0.15
 _LEAST_COSINE = 0.15
 
 
@@ -28,7 +29,9 @@ def lit_share(
         camera = all_around(position_of(lamp), 2 * _SIDE, max(2 * max(lamp["half_size"]), 0.011))
         offsets = position_of(lamp) - points
         pixel = np.sqrt(dots(offsets, offsets)) / np.float32(camera.fx)
-        return _compare(looks, camera, points, normals, dots(normals, unit(offsets)), pixel, slack)
+        # All round a lamp, some surface is seen at a slant, where large splats stand well before it.
+        cosines, slack = dots(normals, unit(offsets)), slack + np.float32(_SLANTED_REACH * splat_reach(looks.instances))
+        return _compare(looks, camera, points, normals, cosines, pixel, slack)
     back = axes_of(lamp)[2]
     lit, left = np.zeros(len(points), np.float32), np.ones(len(points), np.float32)
     for camera in _from_the_sun(back, balls, looks.corners()):

@@ -188,6 +188,17 @@ def test_lamps_light_a_capture_as_cycles_lights_a_mesh(cycles, tmp_path, lamp):
         assert around(image, place, 0) == pytest.approx(around(expected, place, 0) + dimmed, abs=0.025)
 
 
+def test_a_mesh_that_stands_on_large_splats_does_not_fade_into_them(cycles, tmp_path):
+    kit.add_capture(kit.write_splats(tmp_path / "ground.ply", kit.sheet(16), (0.22, 0.22, 0.001), GREEN))
+    kit.add_camera((0, -3, 0.7), (0, 0, 0), lens=100)
+    kit.add_glowing_square((0, 0, 0.1), 0.3, RED).rotation_euler.x = math.pi / 2
+    cycles.budgeted_gs.shadow_strength = 0
+    ops.set_up_render(mode="MESHES")
+    image = kit.render()
+    assert around(image, (0, 0, 0.04), 0) == pytest.approx(RED, abs=0.05)
+    assert around(image, (0, 0, -0.06), 0) == pytest.approx(GREEN, abs=0.05)  # what is buried stays hidden
+
+
 def test_match_sun_aims_a_lamp_along_the_shadow(cycles, tmp_path):
     kit.add_sheet(tmp_path / "ground.ply")
     for points in ((0, 0, 2), (1, 0, 0)), ((0, -2, 0), (0, 0, 1)):
@@ -227,7 +238,8 @@ def test_nothing_derived_is_saved_and_the_world_comes_back_as_it_was(cycles, tmp
         links = {(link.from_node.name, link.to_node.name) for link in world.node_tree.links}
         kinds = bpy.data.objects, bpy.data.meshes, bpy.data.materials, bpy.data.worlds, bpy.data.scenes
         groups = [group.name for group in bpy.data.node_groups if group.type == "SHADER"]
-        return links, set(world.node_tree.nodes.keys()), [kind.keys() for kind in kinds], groups, cycles.world
+        switches = cycles.render.use_lock_interface, cycles.view_layers[0].use_pass_z, world.cycles.sampling_method
+        return links, set(world.node_tree.nodes.keys()), [kind.keys() for kind in kinds], groups, cycles.world, switches
 
     before = snapshot()
     ops.set_up_render(mode="MESHES")

@@ -7,6 +7,7 @@ import numpy as np
 
 from budgeted_gs.camera import Camera
 from budgeted_gs.lighting.contact import Contact
+from budgeted_gs.lighting.geometry import splat_reach
 from budgeted_gs.lighting.looks import Looks
 from budgeted_gs.lighting.shading import Shader
 from budgeted_gs.lighting.terms import Shading
@@ -47,7 +48,7 @@ def render_region(call: calls.RenderRegion, progress: Progress) -> calls.Rendere
         if call.occluders:
             where = requests[middle].camera, area
             stop = mesh_depth(call.occluders["meshes"], *where, call.occluders["spread"] * samples)
-            stop = Contact(surface, *where).clear_of_ground(stop)
+            stop = Contact(surface, *where, splat_reach(requests[middle].instances)).clear_of_ground(stop)
         totals: dict[str, np.ndarray] = {}
         for index, request in enumerate(requests):
             part = span(progress, index / len(requests), (index + 1) / len(requests))

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from budgeted_gs.camera import Camera
-from budgeted_gs.lighting.geometry import dots, normals_of, pixels_of, points_of
+from budgeted_gs.lighting.geometry import dots, normals_of, pixels_of, points_of, splat_reach
 from budgeted_gs.render.renderer import Renderer
 from budgeted_gs.scene import FrameRequest, Region
 from budgeted_gs.service.operations.pixels import shrink
@@ -33,7 +33,7 @@ def data_passes(
     if "Position" in names:
         passes["Position"] = np.nan_to_num(points)
     if "Normal" in names:
-        passes["Normal"] = normals_of(camera, points, depth)
+        passes["Normal"] = normals_of(camera, points, depth, splat_reach(request.instances))
     if "Mist" in names:
         (start, length, power), offsets = wanted["mist"], points - camera.position.astype(np.float32)
         distances = depth if camera.model == "orthographic" else np.sqrt(dots(offsets, offsets))
