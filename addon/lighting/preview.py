@@ -18,7 +18,6 @@ from budgeted_gs.service.payloads import Moment
 from budgeted_gs.service.previews import SceneShading, View
 
 from .. import session, settings
-from ..nodes import assign
 from ..render import compositing, view_transform
 from . import asking, contents, rig
 
@@ -121,8 +120,7 @@ def _show(scene: Scene, call: calls.LightMeshes, light: calls.MeshLight) -> None
     if compositing.is_joining(scene):
         compositing.keep_in_step(scene)
         rig.fill(scene, call, light)
-        if surface := rig.surface_of(scene):
-            assign(surface, hide_viewport=not light["textures"])
+        rig.show_in_viewports(scene, bool(light["textures"]))
         _use({**call.shading, "surroundings": light["surroundings"]})
 
 

@@ -30,43 +30,59 @@ def folder() -> Path:
     return path
 
 
-def surface_of(scene: Scene) -> Object | None:
-    return next((obj for obj in scene.collection.objects if obj.type == "MESH" and obj.budgeted_gs.is_surface), None)
+def surfaces_of(scene: Scene) -> list[Object]:
+    """They share one mesh."""
+    return [obj for obj in scene.collection.objects if obj.type == "MESH" and obj.budgeted_gs.is_surface]
 
 
 def put_in(scene: Scene) -> None:
-    """It does nothing if that has been done."""
+    """It does nothing if that has been done.
+
+    One object glows and another casts the shadows. Cycles keeps a mesh with two users apart from the rest of the scene,
+    so camera rays pass it by at no cost.
+    """
     world.splice(scene)
-    if not surface_of(scene):
-        surface = bpy.data.objects.new("Capture Light", bpy.data.meshes.new("Capture Light"))
-        surface.data.materials.append(shaders.surface_material())
-        surface.budgeted_gs.is_surface = surface.hide_select = surface.hide_viewport = True
-        surface.hide_probe_sphere = surface.hide_probe_plane = surface.hide_probe_volume = True
-        surface.visible_camera, surface.display_type = False, "BOUNDS"
-        scene.collection.objects.link(surface)
+    if surfaces_of(scene):
+        return
+    mesh = bpy.data.meshes.new("Capture Light")
+    mesh.materials.append(shaders.surface_material())
+    for name, glows in ("Capture Light", True), ("Capture Shade", False):
+        obj = bpy.data.objects.new(name, mesh)
+        obj.budgeted_gs.is_surface = obj.hide_select = obj.hide_viewport = True
+        obj.hide_probe_sphere = obj.hide_probe_plane = obj.hide_probe_volume = True
+        obj.visible_diffuse = obj.visible_glossy = obj.visible_transmission = obj.visible_volume_scatter = glows
+        obj.visible_camera, obj.visible_shadow, obj.display_type = False, not glows, "BOUNDS"
+        scene.collection.objects.link(obj)
+
+
+def show_in_viewports(scene: Scene, is_shown: bool) -> None:
+    for surface in surfaces_of(scene):
+        assign(surface, hide_viewport=not is_shown)
 
 
 def take_out(scene: Scene) -> None:
     empty()
-    if surface := surface_of(scene):
-        bpy.data.batch_remove([surface, surface.data])
-    world.take_out(scene, keep={other.world for other in bpy.data.scenes if surface_of(other)})
+    if surfaces := surfaces_of(scene):
+        bpy.data.batch_remove([*surfaces, surfaces[0].data])
+    world.take_out(scene, keep={other.world for other in bpy.data.scenes if surfaces_of(other)})
     shared = bpy.data.materials.get((shaders.MATERIAL, None)), bpy.data.node_groups.get((shaders.WORLD_GROUP, None))
     bpy.data.batch_remove([block for block in shared if block and not block.users])
 
 
 def fill(scene: Scene, call: calls.LightMeshes, light: calls.MeshLight) -> None:
-    surface, textures, probes = surface_of(scene), light["textures"], light["surroundings"]["probes"]
-    if not (surface and textures):
+    surfaces, textures, probes = surfaces_of(scene), light["textures"], light["surroundings"]["probes"]
+    if not (surfaces and textures):
         return switch_off()
     world.limit_sampling(scene.world)
-    _fill_mesh(surface.data, light, textures["surface_colours"])
+    _fill_mesh(surfaces[0].data, light, textures["surface_colours"])
     camera, trees = Camera(**call.moment["camera"]), _trees()
     rows = _to_picture(camera, Region(*call.glass)) if call.glass else np.zeros((3, 4))
     values: dict[str, Any] = {shaders.IS_LIT: 1, shaders.PROBE_COUNT: len(probes)}
     values |= {shaders.GLASS_OFFSETS: rows[:, 3], shaders.EYE: camera.position * bool(call.glass)}
     values |= {shaders.GLASS_ROW.format(k): row[:3] for k, row in enumerate(rows)}
     values |= {shaders.PROBE_CENTRE.format(k): probes[k % len(probes)]["centre"] for k in range(MOST_PROBES)}
+    is_plain = not isinstance(call.world, str)
+    values |= {shaders.IS_PLAIN: is_plain, shaders.PLAIN_COLOUR: call.world if is_plain else (0, 0, 0)}
     _set_values(trees, values)
     paths = {shaders.PROBES: textures["probes"], shaders.SKY: textures["sky"]}
     for name, path in (paths | {shaders.GLASS: textures["glass"] or textures["sky"]}).items():
@@ -80,9 +96,9 @@ def switch_off() -> None:
     """It is safe in the middle of a render."""
     _set_values(_trees(), {shaders.IS_LIT: 0})
     world.restore_sampling()
-    for surface in filter(None, map(surface_of, bpy.data.scenes)):
-        if surface.data.is_editable and surface.data.pop(_KEY, None):
-            surface.data.clear_geometry()
+    for mesh in {surface.data for scene in bpy.data.scenes for surface in surfaces_of(scene)}:
+        if mesh.is_editable and mesh.pop(_KEY, None):
+            mesh.clear_geometry()
 
 
 def empty(*_: Any) -> None:
@@ -90,8 +106,8 @@ def empty(*_: Any) -> None:
     names = (_IMAGE.format(name) for name in (shaders.PROBES, shaders.SKY, shaders.GLASS))
     if images := [image for name in names if (image := bpy.data.images.get((name, None)))]:
         bpy.data.batch_remove(images)
-    for surface in filter(None, map(surface_of, bpy.data.scenes)):
-        assign(surface, hide_viewport=True)
+    for scene in bpy.data.scenes:
+        show_in_viewports(scene, False)
 
 
 def _trees() -> list[NodeTree]:

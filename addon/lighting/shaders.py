@@ -19,6 +19,7 @@ from ..nodes import Builder, new_group, new_tree
 MATERIAL, WORLD_GROUP, COLOUR_ATTRIBUTE = "Budgeted GS Surface", "Budgeted GS Light", "Light"
 PROBES, SKY, GLASS = "Probes", "Sky", "Glass"  # images
 IS_LIT, PROBE_COUNT, PROBE_CENTRE = "Is Lit", "Probe Count", "Probe Centre {}"
+IS_PLAIN, PLAIN_COLOUR = "Is Plain", "Plain Color"
 EYE, GLASS_ROW, GLASS_OFFSETS = "Eye", "Glass Row {}", "Glass Offsets"
 _HIDDEN = 1.4, 2.0  # a point this many times as far as what a probe saw there is hidden from that probe
 _POLE = 0.004  # of a panorama's height, left out so that filtering does not reach the next panorama
@@ -59,15 +60,17 @@ def world_group() -> NodeTree:
     world, path = build.output("NodeGroupInput"), build.node("ShaderNodeLightPath").outputs
     direction = build.node("ShaderNodeTexCoord").outputs["Generated"]
     sky = _panorama(build, SKY, direction, 0.0, 1.0)
-    gaps = build.output("ShaderNodeMixShader", sky["Alpha"], world)
-    lit = build.output("ShaderNodeAddShader", gaps, build.output("ShaderNodeBackground", sky["Color"]))
     picture, is_inside = _behind_glass(build, direction, (0, 0, 0))
-    is_covered = build.maths("GREATER_THAN", picture["Alpha"], 0.01)
-    seen = build.output(
-        "ShaderNodeMixShader", is_covered, world, build.output("ShaderNodeBackground", picture["Color"])
+    is_refracted = build.maths("MULTIPLY", path["Is Transmission Ray"], is_inside)
+    is_covered = build.maths("GREATER_THAN", picture["Alpha"], 0.01)  # the picture has the world in it, but coarsely
+    cover = build.output("ShaderNodeMix", is_refracted, sky["Alpha"], is_covered, data_type="FLOAT")
+    colour = _mixed(build, is_refracted, sky["Color"], build.vectors("SCALE", picture["Color"], is_covered))
+    # A world of one colour is added as a number. Mixed in as a shader, it would run all of this for camera rays too.
+    colour = _mixed(build, cover, build.vectors("ADD", colour, _vector(build, PLAIN_COLOUR)), colour)
+    gaps = build.output(
+        "ShaderNodeMixShader", _number(build, IS_PLAIN), build.output("ShaderNodeMixShader", cover, world)
     )
-    refracted = build.output("ShaderNodeMixShader", is_inside, lit, seen)
-    lit = build.output("ShaderNodeMixShader", path["Is Transmission Ray"], lit, refracted)
+    lit = build.output("ShaderNodeAddShader", gaps, build.output("ShaderNodeBackground", colour))
     is_lit = build.maths("MULTIPLY", _number(build, IS_LIT), build.maths("SUBTRACT", 1.0, path["Is Camera Ray"]))
     build.node("NodeGroupOutput", build.output("ShaderNodeMixShader", is_lit, world, lit))
     return build.tree

@@ -17,7 +17,7 @@ _SPLATS = 300_000
 _STEPS = 8  # across a sun's map. It moves only by these, so that it is drawn seldom and its pixels never slide
 _FADE = 0.08  # of a sun's map, over which it gives way to a wider one
 _ROUGH_PIXELS = 3  # by which a map's depth may be off, since it is that of splats' centres
-_SLANTED_REACH = 0.15
+_SLANTED_REACH = 0.08
 _LEAST_COSINE = 0.15
 
 

@@ -135,3 +135,5 @@ def evict_tiles(folder: Path, limit: int) -> None:
             with suppress(OSError):
                 tile.unlink()
                 excess -= status.st_size
+    with suppress(OSError):  # unless it still has tiles
+        (folder / _TILES).rmdir()
