@@ -40,7 +40,7 @@ def pixels_of(camera: Camera, points: np.ndarray) -> tuple[np.ndarray, np.ndarra
 
 
 def splat_reach(instances: Sequence[Instance]) -> float:
-    """How far a usual splat extends along its surface, in the world. Depth may be off by this much in that direction."""
+    """How far a usual splat extends along its surface, in the world. Depth may be off by as much that way."""
     sizes = (one.tree.grain * abs(np.linalg.det(one.transform[:3, :3])) ** (1 / 3) for one in instances)
     return _REACH_IN_GRAINS * float(max(sizes, default=0))
 
