@@ -2,32 +2,30 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
 
-import bpy
 import numpy as np
-from bpy.types import Depsgraph, Material, Object, Scene
+from bpy.types import Depsgraph, Object, Scene
 
 from budgeted_gs.camera import Camera
-from budgeted_gs.lighting.terms import Caster, Lamp, Shading, Surroundings
+from budgeted_gs.lighting.terms import Caster, Lamp, Shading
 from budgeted_gs.scene import Region
 
-from .. import captures, nodes
+from .. import captures
 from ..render import occluders
+from .materials import clarity_of
 
-_GLASS_PASSES = 0.85  # of the light, after its two faces
 _GEOMETRY = {"MESH", "CURVES", "POINTCLOUD", "VOLUME"}
 _GLASS_MARGIN = 0.15  # of its size on screen, since refraction brings in what lies beside it
 
 
-def shading(scene: Scene, depsgraph: Depsgraph, with_meshes: bool, around: Surroundings | None = None) -> Shading:
+def shading(scene: Scene, depsgraph: Depsgraph, with_meshes: bool) -> Shading:
     settings = scene.budgeted_gs
     return Shading(
         lamps=list(_lamps(depsgraph)),
         original_light=list(settings.original_light) if settings.use_lamps else None,
         casters=casters(depsgraph) if with_meshes and settings.shadow_strength else [],
         shadow_strength=settings.shadow_strength,
-        surroundings=around,
+        surroundings=None,
     )
 
 
@@ -35,7 +33,7 @@ def casters(depsgraph: Depsgraph) -> list[Caster]:
     def describe(obj: Object) -> dict[str, np.ndarray]:
         slots = np.empty(len(obj.data.loop_triangles), np.int32)
         obj.data.loop_triangles.foreach_get("material_index", slots)
-        opacities = np.array([_opacity(slot.material) for slot in obj.material_slots] or [1], np.float32)
+        opacities = np.array([clarity_of(slot.material).opacity for slot in obj.material_slots] or [1], np.float32)
         return {**occluders.triangles_of(obj.data), "opacities": opacities[slots.clip(0, len(opacities) - 1)]}
 
     return occluders.by_mesh(depsgraph, _casts_shadows, describe)
@@ -47,7 +45,7 @@ def caster_transforms(depsgraph: Depsgraph) -> list[np.ndarray]:
 
 def lit_corners(depsgraph: Depsgraph) -> tuple[np.ndarray, np.ndarray]:
     """(n, 8, 3) in the world, of all that is lit or casts a shadow, and which of them have glass."""
-    own: dict[int, tuple[np.ndarray, bool]] = {}
+    own: dict[int, tuple[np.ndarray, bool] | None] = {}
     rows = []
     for instance in depsgraph.object_instances:
         obj = instance.object
@@ -56,8 +54,11 @@ def lit_corners(depsgraph: Depsgraph) -> tuple[np.ndarray, np.ndarray]:
         if (obj.type == "MESH" and not obj.data.polygons) or _is_stand_in(obj):
             continue
         if (key := obj.data.as_pointer()) not in own:
-            own[key] = np.array(obj.bound_box), any(_transmission(slot.material) for slot in obj.material_slots)
-        rows.append((*own[key], instance.matrix_world.copy()))
+            clarities = [clarity_of(slot.material) for slot in obj.material_slots]
+            is_unseen = bool(clarities) and not any(one.opacity for one in clarities)  # as a box of fog is
+            own[key] = None if is_unseen else (np.array(obj.bound_box), any(one.refracts for one in clarities))
+        if shape := own[key]:
+            rows.append((*shape, instance.matrix_world.copy()))
     if not rows:
         return np.empty((0, 8, 3)), np.empty(0, bool)
     corners, has_glass, matrices = map(np.array, zip(*rows, strict=True))
@@ -117,30 +118,3 @@ def _lamps(depsgraph: Depsgraph) -> Iterator[Lamp]:
                 cone=[math.cos(light.spot_size / 2), light.spot_blend] if light.type == "SPOT" else [],
                 casts_shadows=light.use_shadow,
             )
-
-
-def _opacity(material: Material | None) -> float:
-    """Of one face. A texture in a material's alpha is not looked into."""
-    alphas = [node.inputs["Alpha"] for node in _shaders(material) if node.type == "BSDF_PRINCIPLED"]
-    alpha = max((1.0 if socket.is_linked else socket.default_value for socket in alphas), default=1.0)
-    return alpha * (1 - _transmission(material) * _GLASS_PASSES**0.5)
-
-
-def _transmission(material: Material | None) -> float:
-    def of(node: Any) -> float:
-        if node.type != "BSDF_PRINCIPLED":
-            return float(node.type in {"BSDF_GLASS", "BSDF_REFRACTION"})
-        weight = node.inputs["Transmission Weight"]
-        return 0.5 if weight.is_linked else weight.default_value
-
-    return max(map(of, _shaders(material)), default=0.0)
-
-
-def _shaders(material: Material | None) -> Iterator[bpy.types.Node]:
-    """The nodes that lead somewhere, in groups too."""
-    trees = [tree] if material and (tree := nodes.tree_of(material)) else []
-    while trees:
-        for node in trees.pop().nodes:
-            if not node.mute and any(socket.is_linked for socket in node.outputs):
-                yield node
-                trees += [node.node_tree] if node.type == "GROUP" and node.node_tree else []

@@ -16,6 +16,8 @@ def main(source: str, name: str, frame: str, output: str) -> None:
     with bpy.data.libraries.load(source) as (_, loaded):
         loaded.worlds = [name]
     scene.world = loaded.worlds[0]
+    for tree in scene.world.node_tree, *bpy.data.node_groups:
+        _see_as_a_surface_does(tree)
     scene.camera = bpy.data.objects.new("Camera", bpy.data.cameras.new("Camera"))
     scene.collection.objects.link(scene.camera)
     scene.camera.rotation_euler = math.pi / 2, 0, -math.pi / 2
@@ -29,6 +31,15 @@ def main(source: str, name: str, frame: str, output: str) -> None:
     scene.frame_set(int(frame))
     bpy.ops.render.render(write_still=True)
     Path(render.filepath).replace(output)
+
+
+def _see_as_a_surface_does(tree: bpy.types.NodeTree) -> None:
+    """A world may show the camera one thing, and light the scene with another."""
+    for link in [link for link in tree.links if link.from_node.type == "LIGHT_PATH"]:
+        if link.from_socket.name in {"Is Camera Ray", "Is Diffuse Ray"}:
+            value = tree.nodes.new("ShaderNodeValue").outputs[0]
+            value.default_value = link.from_socket.name == "Is Diffuse Ray"
+            tree.links.new(value, link.to_socket)
 
 
 if __name__ == "__main__":

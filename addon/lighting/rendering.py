@@ -1,13 +1,13 @@
 """Lighting the meshes of each frame, between Blender's evaluating the scene and an engine's reading it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import bpy
 from bpy.types import Depsgraph, Scene
 
 from budgeted_gs.errors import BudgetedError, DamagedTreeError
-from budgeted_gs.lighting.terms import Surroundings
+from budgeted_gs.lighting.terms import Shading
 from budgeted_gs.progress import silent
 from budgeted_gs.service.client import WorkerStoppedError
 from budgeted_gs.service.payloads import Moment, plain_camera
@@ -19,30 +19,33 @@ from . import asking, rig
 
 @dataclass
 class _Frame:
-    is_pending: bool = False
-    surroundings: Surroundings | None = None
+    unlit_layers: set[str] = field(default_factory=set)
+    shading: Shading | None = None
 
 
 _frame = _Frame()
 
 
-def surroundings() -> Surroundings | None:
-    """Of the frame in hand, for the captures' own render, which comes after the meshes'."""
-    return _frame.surroundings
+def shading() -> Shading | None:
+    """Of the frame in hand and the joined view layer, for the captures' own render, which comes after the meshes'."""
+    return _frame.shading
 
 
 def _before_frame(scene: Scene, *_: Any) -> None:
     if scene.budgeted_gs.role == "NONE":
-        _frame.is_pending, _frame.surroundings = compositing.is_joining(scene), None
-        if not _frame.is_pending:  # its world may be another scene's too
+        _frame.unlit_layers = set(scene.view_layers.keys() if compositing.is_joining(scene) else ())
+        _frame.shading = None
+        if not _frame.unlit_layers:  # its world may be another scene's too
             rig.switch_off()
 
 
 def _after_evaluation(scene: Scene, depsgraph: Depsgraph) -> None:
-    """Once for each frame: motion blur and each further view layer evaluate it again."""
-    if not _frame.is_pending or depsgraph.mode != "RENDER" or scene.budgeted_gs.role != "NONE":
+    """Once for each view layer: motion blur evaluates it again."""
+    if not _frame.unlit_layers or depsgraph.mode != "RENDER" or scene.budgeted_gs.role != "NONE":
         return
-    _frame.is_pending = False
+    if depsgraph.view_layer.name not in _frame.unlit_layers:
+        return
+    _frame.unlit_layers.remove(depsgraph.view_layer.name)
     try:
         try:
             _light(scene.original, depsgraph)
@@ -64,11 +67,12 @@ def _light(scene: Scene, depsgraph: Depsgraph) -> None:
         return rig.switch_off()
     light = backend().drawing.call(call := make_call())
     rig.fill(scene, call, light)
-    _frame.surroundings = light["surroundings"]
+    if depsgraph.view_layer.name == compositing.layer_of(scene).name:
+        _frame.shading = {**call.shading, "surroundings": light["surroundings"]}
 
 
 def _after_render(*_: Any) -> None:
-    _frame.is_pending, _frame.surroundings = False, None
+    _frame.unlit_layers, _frame.shading = set(), None
     if bpy.app.background:  # in a window, the preview decides
         rig.empty()
 

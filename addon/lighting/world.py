@@ -5,8 +5,9 @@ from typing import Any
 import bpy
 from bpy.types import Node, NodeSocket, NodeTree, Scene, World
 
-from ..nodes import Builder, new_tree, tree_of
+from ..nodes import Builder, assign, new_tree, tree_of
 from . import shaders
+from .fingerprint import fingerprint
 
 _MARK, _OWN_RESOLUTION = "budgeted_gs_light", "budgeted_gs_sampling"
 _RESOLUTION = 1024
@@ -20,6 +21,7 @@ def splice(scene: Scene) -> None:
     for output in [node for node in tree.nodes if node.type == "OUTPUT_WORLD"]:
         surface = output.inputs["Surface"]
         if surface.links and surface.links[0].from_node.get(_MARK):
+            assign(surface.links[0].from_node, node_tree=shaders.world_group())  # an appended world brings its own
             continue
         node = tree.nodes.new("ShaderNodeGroup")
         node.node_tree, node[_MARK] = shaders.world_group(), True
@@ -31,24 +33,28 @@ def splice(scene: Scene) -> None:
 
 def take_out(scene: Scene, keep: set[World]) -> None:
     """Of every world but those to `keep`, since the artist may have changed worlds."""
-    if scene.world and scene.world.get(_MARK):
-        copy, scene.world = scene.world, scene.budgeted_gs.replaced_world
-        if not copy.users:
-            bpy.data.worlds.remove(copy)
-    scene.budgeted_gs.replaced_world = None
     for world in bpy.data.worlds:
         if world not in keep and world.is_editable and world.node_tree:
             for node in our_nodes(world.node_tree):
                 _bypass(world.node_tree, node)
+    # A copy that the artist has worked on is theirs now.
+    copy = scene.world
+    as_made = copy.pop(_MARK, None) if copy and copy.is_editable else None
+    if as_made and as_made == fingerprint(copy.node_tree):
+        scene.world = scene.budgeted_gs.replaced_world
+        if not copy.users:
+            bpy.data.worlds.remove(copy)
+    scene.budgeted_gs.replaced_world = None
 
 
 def limit_sampling(world: World) -> None:
     """Left to itself, Cycles evaluates any world with a texture in eight million directions before each frame. It then
     also aims rays at it, which a world of one colour is better off without."""
-    if hasattr(world, "cycles") and world.cycles.sampling_method == "AUTOMATIC":
-        world[_OWN_RESOLUTION] = world.cycles.sample_map_resolution
-        world.cycles.sampling_method = "MANUAL" if plain_colour(world) is None else "NONE"
-        world.cycles.sample_map_resolution = _RESOLUTION
+    if not hasattr(world, "cycles") or not (world.cycles.sampling_method == "AUTOMATIC" or _OWN_RESOLUTION in world):
+        return
+    if world.cycles.sampling_method != (method := "MANUAL" if plain_colour(world) is None else "NONE"):
+        world[_OWN_RESOLUTION] = world.get(_OWN_RESOLUTION, world.cycles.sample_map_resolution)
+        world.cycles.sampling_method, world.cycles.sample_map_resolution = method, _RESOLUTION
         world.update_tag()
 
 
@@ -92,7 +98,9 @@ def _editable_copy(world: World | None) -> World:
         build = Builder(new_tree(copy := bpy.data.worlds.new("World")))
         colour: Any = plain_colour(world)
         build.node("ShaderNodeOutputWorld", build.output("ShaderNodeBackground", (*colour, 1)))
-    copy[_MARK] = True
+    for node in our_nodes(copy.node_tree):  # those of the file that it came from
+        _bypass(copy.node_tree, node)
+    copy[_MARK] = fingerprint(copy.node_tree)
     return copy
 
 

@@ -67,10 +67,10 @@ def take_down(scene: Scene) -> None:
         tree.nodes.remove(mix)
     for node, helper in _helpers(scene):
         node.id_data.nodes.remove(node)
-        if helper.background_set in {scene, None}:  # a copy of a scene shares the original's helpers
+        if not any(helper == used for other in bpy.data.scenes for _, used in _helpers(other)):  # a copy shares it
             bpy.data.batch_remove([*helper.collection.objects, helper])
-    for index in switched_on:
-        setattr(*switches[index], False)
+    for owner, name in (switches[index] for index in switched_on):
+        setattr(owner, name, False)
     scene.render.film_transparent = not scene.budgeted_gs.show_world
     compositor_trees.remove_if_unused(scene, tree)
     bpy.data.batch_remove([group for group in groups if group and not group.users])

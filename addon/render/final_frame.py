@@ -76,8 +76,9 @@ def _render(engine: RenderEngine, depsgraph: Depsgraph, progress: Progress) -> N
             meshes=occluders.gather(depsgraph) if camera()["model"] != "equirectangular" else [],
             spread=3 + math.ceil(blurred * _BLURRED_SPREAD * engine.resolution_x),
         )
-    if is_layer or scene.budgeted_gs.use_lamps:
-        shading = contents.shading(scene, depsgraph, is_layer, rendering.surroundings() if is_layer else None)
+        shading = rendering.shading()
+    if scene.budgeted_gs.use_lamps and not shading:
+        shading = contents.shading(scene, depsgraph, with_meshes=False)
     border, memory, view_layer = _border(engine, scene), renderer["memory"], depsgraph.view_layer
     weight = 3 if shading or any(getattr(view_layer, name) for name in passes.SWITCHES.values()) else 1
     samples = min(_STRIP_SAMPLES, memory // (_MEMORY_PER_PASS * weight)) if memory else _STRIP_SAMPLES

@@ -70,11 +70,17 @@ def _written(scene: Scene, spool: Spool) -> Path:
     """Blender does not say whether it wrote an animation's frame or a still, whose name has no number."""
     numbered = Path(scene.render.frame_path(frame=scene.frame_current))
     stem = re.sub(rf"{scene.frame_current:04}(\.exr)?$", "", numbered.name)
-    paths = (numbered.with_name(name) for name in (numbered.name, stem, f"{stem}.exr") if name)
+    stems = filter(None, {stem, Path(bpy.path.abspath(scene.render.filepath)).name})  # a still keeps any ####
+    paths = [numbered, *(numbered.with_name(f"{each}{ending}") for each in stems for ending in ("", ".exr"))]
     times = {path: path.stat().st_mtime for path in paths if path.is_file()}
     if not times or times[newest := max(times, key=times.__getitem__)] < spool.started - _CLOCK_SLACK:
         raise BudgetedError(f"The captures' passes cannot be added to {numbered}, which was not written")
     return newest
 
 
-HANDLERS = (("render_write", _join),)
+def _forget(*_: Any) -> None:
+    """The passes of a render that was not saved."""
+    _spools.clear()
+
+
+HANDLERS = ("render_init", _forget), ("render_write", _join)

@@ -73,7 +73,7 @@ def _masks(scene: Scene) -> list[str]:
     if not scene.budgeted_gs.use_masks:
         return []
     owners = (obj for obj in scene.objects if any(map(captures.is_capture, [obj, *_instanced_by(obj)])))
-    return sorted({_mask_name(obj.name) for obj in owners if not obj.hide_render})
+    return sorted({_mask_name(obj.name) for obj in owners})
 
 
 def _instanced_by(obj: bpy.types.Object) -> Sequence[bpy.types.Object]:

@@ -45,9 +45,18 @@ def splat_reach(instances: Sequence[Instance]) -> float:
     return _REACH_IN_GRAINS * float(max(sizes, default=0))
 
 
+def filter_reach(frame_width: int) -> int:
+    """The farthest, in pixels, that `normals_of` and the smoothing of shadows look together."""
+    return (_WIDEST_STEP + 4) * _least_step(frame_width)
+
+
+def _least_step(frame_width: int) -> int:
+    return max(round(frame_width / _NORMAL_STEPS), 1)
+
+
 def normals_of(camera: Camera, points: np.ndarray, depth: np.ndarray, reach: float = 0.0) -> np.ndarray:
     """Unit vectors on the camera's side of the surface, and zero where there is none. `reach` is `splat_reach`."""
-    step, normals = max(round(camera.width / _NORMAL_STEPS), 1), np.zeros_like(points)
+    step, normals = _least_step(camera.width), np.zeros_like(points)
     depth = np.ascontiguousarray(depth)
     with np.errstate(divide="ignore", invalid="ignore"):
         pixels = np.float32(0.4 * reach * camera.fx) / (1 + 0 * depth if camera.model == "orthographic" else depth)

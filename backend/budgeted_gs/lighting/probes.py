@@ -14,12 +14,15 @@ _WHITE = 5.0  # the radiance of what a photo shows as white. More would add nois
 _KNEE = 0.85  # in display values
 _APART = 0.7  # meshes share a probe if their centres lie within this share of the largest one's radius
 _MOST_WHOLES, _SMALLEST_PART = 64, 0.03  # a mesh that is smaller than this share of another is only inside it
+_FAR_SMALLER = 0.1  # than the largest mesh, which may be a whole ground plane: these get probes of their own
 _LEAST_HEIGHT = 0.2  # of a probe above the lowest of its meshes, as a share of their radius
 
 
 def probe_places(boxes: np.ndarray) -> Iterator[Ball]:
     """For the (n, 2, 3) boxes of meshes. The largest comes first."""
-    groups = [boxes[~_are_parts(boxes)]]
+    boxes = boxes[~_are_parts(boxes)]
+    is_small = _radii(boxes) < _FAR_SMALLER * _radii(boxes).max()
+    groups = [group for group in (boxes[~is_small], boxes[is_small]) if len(group)]
     while len(groups) < MOST_PROBES:
         spreads = [np.ptp(group.mean(axis=1), axis=0) for group in groups]
         excess = [

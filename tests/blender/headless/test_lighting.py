@@ -259,3 +259,42 @@ def test_nothing_derived_is_saved_and_the_world_comes_back_as_it_was(cycles, tmp
     assert b"budgeted-gs-light" not in Path(tmp_path / "shot.blend").read_bytes()
     ops.set_up_render(mode="REMOVE")
     assert snapshot() == before
+
+
+def test_fog_and_a_huge_plane_leave_a_shadow_as_it_was_and_strips_have_no_seams(cycles, tmp_path, monkeypatch):
+    add_ground_and_roof(tmp_path / "porch.ply")
+    kit.add_camera((4, 0, 1), (-0.6, 0, 0))
+    kit.set_world((0.1, 0.1, 0.1))
+    add_lamp("SUN", energy=3)
+    add_card((-0.9, 0.5, 0.35), 0.4).visible_camera = False
+    cycles.cycles.samples, cycles.budgeted_gs.use_capture_light = 1, False
+    ops.set_up_render(mode="MESHES")
+    before = kit.render()
+    with monkeypatch.context() as patch:
+        patch.setattr(kit.module("render.final_frame"), "_STRIP_SAMPLES", 120 * 23)
+        assert np.abs(kit.render() - before).max() < 0.01
+
+    add_card((0, 0, -1), 200).visible_camera = False
+    fog = add_mesh(bpy.ops.mesh.primitive_cube_add, "Diffuse", size=3)
+    fog.active_material.node_tree.links.clear()
+    fog.visible_camera = False
+    assert around(kit.render(), (-0.9, 0.5, 0), 0) == pytest.approx(around(before, (-0.9, 0.5, 0), 0), abs=0.02)
+
+
+def test_a_world_that_was_added_goes_again_unless_the_artist_has_worked_on_it(cycles):
+    for is_edited in False, True:
+        ops.set_up_render(mode="MESHES")
+        if is_edited:
+            cycles.world.node_tree.nodes["Background"].inputs["Strength"].default_value = 2
+        ops.set_up_render(mode="REMOVE")
+        assert bool(cycles.world) == is_edited
+
+
+def test_a_copy_of_a_scene_does_not_take_the_originals_captures_with_it(cycles, tmp_path):
+    kit.add_sheet(tmp_path / "ground.ply", GREEN)
+    ops.set_up_render(mode="MESHES")
+    bpy.ops.scene.new(type="FULL_COPY")
+    kit.render()
+    ops.set_up_render(mode="MESHES")
+    bpy.context.window.scene = cycles
+    assert around(kit.render(), (0, 0, 0)) == pytest.approx(GREEN, abs=0.02)

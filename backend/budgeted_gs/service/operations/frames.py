@@ -7,7 +7,7 @@ import numpy as np
 
 from budgeted_gs.camera import Camera
 from budgeted_gs.lighting.contact import Contact
-from budgeted_gs.lighting.geometry import splat_reach
+from budgeted_gs.lighting.geometry import filter_reach, splat_reach
 from budgeted_gs.lighting.looks import Looks
 from budgeted_gs.lighting.shading import Shader
 from budgeted_gs.lighting.terms import Shading
@@ -19,11 +19,23 @@ from budgeted_gs.service import calls
 from budgeted_gs.service.operations.passes import data_passes
 from budgeted_gs.service.operations.pixels import shrink, to_scene_linear
 from budgeted_gs.service.operations.stage import stage, status_of
-from budgeted_gs.service.payloads import CameraFields
+from budgeted_gs.service.payloads import CameraFields, FrameStatus
+
+_LEAST_SPARE_ROWS = 32
 
 
 @calls.RenderRegion.operation
 def render_region(call: calls.RenderRegion, progress: Progress) -> calls.RenderedRegion:
+    """Normals and shadows look at neighbouring pixels, so a strip that has them is drawn with rows to spare."""
+    x, y, width, height = call.region
+    camera, has_slopes = call.moments[0]["camera"], call.shading or (call.passes and "Normal" in call.passes["names"])
+    spare = min(filter_reach(camera["width"]), max(height // 2, _LEAST_SPARE_ROWS)) if has_slopes else 0
+    top, bottom = max(y - spare, 0), min(y + height + spare, camera["height"])
+    passes, status = _render(replace(call, region=(x, top, width, bottom - top)), progress)
+    return {"passes": {name: pixels[y - top :][:height][::-1] for name, pixels in passes.items()}, "status": status}
+
+
+def _render(call: calls.RenderRegion, progress: Progress) -> tuple[dict[str, np.ndarray], FrameStatus]:
     samples, region, middle = call.supersampling, Region(*call.region), len(call.moments) // 2
     area, centres = Region(*(side * samples for side in region)), (slice(samples // 2, None, samples),) * 2
 
@@ -75,7 +87,7 @@ def render_region(call: calls.RenderRegion, progress: Progress) -> calls.Rendere
         passes[name] = total / np.float32(len(requests)) if len(requests) > 1 else total
     if stop is not None:
         passes["Free Depth"] = np.where(np.isfinite(stop[centres]), np.float32(0), passes["Depth"])
-    return {"passes": {name: pixels[::-1] for name, pixels in passes.items()}, "status": status}
+    return passes, status
 
 
 def _shading(
