@@ -26,7 +26,7 @@ def light_call(
     """None if there is nothing to find. The function may take seconds, and does not touch Blender's data."""
     evaluated = scene.evaluated_get(depsgraph)
     chosen, renderer = evaluated.budgeted_gs, settings.renderer(evaluated)
-    corners, has_glass = contents.lit_corners(depsgraph)
+    corners, has_glass, families = contents.lit_corners(depsgraph)
     if not (len(corners) and moment["instances"] and (chosen.use_capture_light or chosen.shadow_strength)):
         return None
     camera, is_cycles = Camera(**moment["camera"]), scene.render.engine == "CYCLES"
@@ -38,6 +38,7 @@ def light_call(
         detail,
         view_transform.colours(scene),
         boxes=np.stack([corners.min(axis=1), corners.max(axis=1)], axis=1),
+        families=families,
         world=(),
         shading=contents.shading(evaluated, depsgraph, with_meshes=True),
         width=max(round(width / _WIDTH_STEP), 2) * _WIDTH_STEP,

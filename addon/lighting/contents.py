@@ -10,7 +10,7 @@ from budgeted_gs.camera import Camera
 from budgeted_gs.lighting.terms import Caster, Lamp, Shading
 from budgeted_gs.scene import Region
 
-from .. import captures
+from .. import captures, meshes
 from ..render import occluders
 from .materials import clarity_of
 
@@ -43,8 +43,8 @@ def caster_transforms(depsgraph: Depsgraph) -> list[np.ndarray]:
     return [caster["transforms"] for caster in occluders.by_mesh(depsgraph, _casts_shadows, lambda obj: {})]
 
 
-def lit_corners(depsgraph: Depsgraph) -> tuple[np.ndarray, np.ndarray]:
-    """(n, 8, 3) in the world, of all that is lit or casts a shadow, and which of them have glass."""
+def lit_corners(depsgraph: Depsgraph) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """(n, 8, 3) in the world, of all that is lit or casts a shadow; which have glass; and a number for each family."""
     own: dict[int, tuple[np.ndarray, bool] | None] = {}
     rows = []
     for instance in depsgraph.object_instances:
@@ -58,11 +58,16 @@ def lit_corners(depsgraph: Depsgraph) -> tuple[np.ndarray, np.ndarray]:
             is_unseen = bool(clarities) and not any(one.opacity for one in clarities)  # as a box of fog is
             own[key] = None if is_unseen else (np.array(obj.bound_box), any(one.refracts for one in clarities))
         if shape := own[key]:
-            rows.append((*shape, instance.matrix_world.copy()))
+            *_, root = meshes.lineage((instance.parent if instance.is_instance else obj).original)
+            rows.append((*shape, instance.matrix_world.copy(), root.name_full))
     if not rows:
-        return np.empty((0, 8, 3)), np.empty(0, bool)
-    corners, has_glass, matrices = map(np.array, zip(*rows, strict=True))
-    return corners @ matrices[:, :3, :3].swapaxes(1, 2) + matrices[:, None, :3, 3], has_glass
+        return np.empty((0, 8, 3)), np.empty(0, bool), np.empty(0, np.int64)
+    corners, has_glass, matrices, roots = map(np.array, zip(*rows, strict=True))
+    return (
+        corners @ matrices[:, :3, :3].swapaxes(1, 2) + matrices[:, None, :3, 3],
+        has_glass,
+        np.unique(roots, return_inverse=True)[1],
+    )
 
 
 def region_around(corners: np.ndarray, camera: Camera) -> Region | None:

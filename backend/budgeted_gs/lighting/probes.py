@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from budgeted_gs.body import within
 from budgeted_gs.lighting.ambient import LUMINANCE
 from budgeted_gs.lighting.lamps import smoothstep
 from budgeted_gs.lighting.shadow_maps import Ball
@@ -12,15 +11,15 @@ from budgeted_gs.lighting.terms import MOST_PROBES
 
 _WHITE = 5.0  # the radiance of what a photo shows as white. More would add noise, and little that shows
 _KNEE = 0.85  # in display values
-_APART = 0.7  # meshes share a probe if their centres lie within this share of the largest one's radius
-_MOST_WHOLES, _SMALLEST_PART = 64, 0.03  # a mesh that is smaller than this share of another is only inside it
+_APART = 0.1  # meshes share a probe if their centres lie within this share of the largest one's radius
+_ONE_THING = 2  # a family is, if it is less than this many times as large as its largest mesh
 _FAR_SMALLER = 0.1  # than the largest mesh, which may be a whole ground plane: these get probes of their own
 _LEAST_HEIGHT = 0.2  # of a probe above the lowest of its meshes, as a share of their radius
 
 
-def probe_places(boxes: np.ndarray) -> Iterator[Ball]:
-    """For the (n, 2, 3) boxes of meshes. The largest comes first."""
-    boxes = boxes[~_are_parts(boxes)]
+def probe_places(boxes: np.ndarray, families: np.ndarray) -> Iterator[Ball]:
+    """For the (n, 2, 3) boxes of meshes, with a number for those that share a parent. The largest comes first."""
+    boxes = _wholes(boxes, families)
     is_small = _radii(boxes) < _FAR_SMALLER * _radii(boxes).max()
     groups = [group for group in (boxes[~is_small], boxes[is_small]) if len(group)]
     while len(groups) < MOST_PROBES:
@@ -55,12 +54,14 @@ def as_radiance(light: np.ndarray, display: np.ndarray, white: float) -> np.ndar
     return np.concatenate([np.minimum(raised, _WHITE * light[..., 3:]), light[..., 3:]], axis=-1)
 
 
-def _are_parts(boxes: np.ndarray) -> np.ndarray:
-    """Of something larger that they lie in, as a car's wheels do."""
-    centres, radii, are_parts = boxes.mean(axis=1), _radii(boxes), np.zeros(len(boxes), bool)
-    for whole in np.argsort(-radii)[:_MOST_WHOLES]:
-        are_parts |= within(centres, boxes[whole]) & (radii < radii[whole]) & (radii > _SMALLEST_PART * radii[whole])
-    return are_parts
+def _wholes(boxes: np.ndarray, families: np.ndarray) -> np.ndarray:
+    """One box for a car and its wheels, but not for all the cars under one parent."""
+    order = np.argsort(families, kind="stable")
+    wholes = []
+    for parts in np.split(boxes[order], np.flatnonzero(np.diff(families[order])) + 1):
+        whole = _box_around(parts)[None]
+        wholes.append(whole if _radii(whole)[0] < _ONE_THING * _radii(parts).max() else parts)
+    return np.concatenate(wholes)
 
 
 def _radii(boxes: np.ndarray) -> np.ndarray:

@@ -238,6 +238,7 @@ class LightMeshes(Call[MeshLight], module="lighting"):
     detail: Detail
     colours: Colours
     boxes: np.ndarray  # (meshes, 2, 3)
+    families: np.ndarray  # a number for each box, the same for meshes under one parent
     world: str | Sequence[float]  # a panorama's file, or one colour
     shading: Shading
     width: int  # of the panoramas: a multiple of 128

@@ -39,7 +39,7 @@ def light_meshes(call: calls.LightMeshes, progress: Progress) -> calls.MeshLight
         instances, viewer = stage.instances(call.moment["instances"]), Camera(**call.moment["camera"])
         surface = surface_near(drawer, instances, call.boxes, span(progress, 0, 0.6))
         world, suns = _world(call.world if isinstance(call.world, str) else tuple(call.world), call.width)
-        looks, places = Looks(drawer, instances), list(probes.probe_places(call.boxes))
+        looks, places = Looks(drawer, instances), list(probes.probe_places(call.boxes, call.families))
         original = np.array(call.shading["original_light"] or (1, 1, 1), np.float32)
         seen, found = [], []
         for number, (centre, radius) in enumerate(places):
