@@ -23,6 +23,7 @@ from . import compositing, multilayer, occluders, passes, view_transform
 
 _STRIP_SAMPLES = 2_200_000  # all of a strip's passes fit in the shared memory
 _MEMORY_PER_PASS = 300  # of the target, for each sample: the copies that a pass needs then take under a fifth of it
+_SHADED_PASSES = 9  # the memory that points, normals and shadows take, with the spare rows that they need
 _BLURRED_SPREAD = 0.03  # of the frame's width
 
 _path: dict[tuple[str, float], CameraFields] = {}  # cameras by name and frame, kept through one render
@@ -80,7 +81,13 @@ def _render(engine: RenderEngine, depsgraph: Depsgraph, progress: Progress) -> N
     if scene.budgeted_gs.use_lamps and not shading:
         shading = contents.shading(scene, depsgraph, with_meshes=False)
     border, memory, view_layer = _border(engine, scene), renderer["memory"], depsgraph.view_layer
-    weight = 3 if shading or any(getattr(view_layer, name) for name in passes.SWITCHES.values()) else 1
+    weight = (
+        _SHADED_PASSES
+        if shading or any(getattr(view_layer, name) for name in passes.SWITCHES.values())
+        else 3
+        if is_layer
+        else 1
+    )
     samples = min(_STRIP_SAMPLES, memory // (_MEMORY_PER_PASS * weight)) if memory else _STRIP_SAMPLES
     strips, colours = list(_strips(border, samples // supersampling**2)), view_transform.colours(host.original)
 
