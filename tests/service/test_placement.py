@@ -53,6 +53,11 @@ def test_packed_pixels_are_ordinary_floats_that_keep_their_colour():
 
 
 def test_colour_is_linearised_without_its_coverage():
-    half_covered_grey = np.array([[[0.25, 0.25, 0.25, 0.5]]], np.float32)
-    assert to_scene_linear(half_covered_grey.copy())[0, 0] == pytest.approx([0.10702] * 3 + [0.5], abs=1e-4)
-    assert to_scene_linear(half_covered_grey, (0.21404,) * 3)[0, 0] == pytest.approx([0.21404] * 3 + [1], abs=1e-4)
+    half_covered_grey, plain = (
+        np.array([[[0.25, 0.25, 0.25, 0.5]]], np.float32),
+        {"gamut": None, "view_transform": None},
+    )
+    assert to_scene_linear(half_covered_grey.copy(), plain)[0, 0] == pytest.approx([0.10702] * 3 + [0.5], abs=1e-4)
+    assert to_scene_linear(half_covered_grey, plain, (0.21404,) * 3)[0, 0] == pytest.approx(
+        [0.21404] * 3 + [1], abs=1e-4
+    )
