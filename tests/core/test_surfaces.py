@@ -119,7 +119,8 @@ def test_tiles_keep_within_the_cache_and_need_none(renderer, yard, restart, monk
     surface = surface_near(renderer, [Instance(yard)], CAR)
     assert 0 < shelf.cache_bytes() <= 100_000 < surface.vertices.nbytes + surface.triangles.nbytes
     shelf.evict(shelf.cache_dir(), 0)
-    assert not (folder := shelf.tile_entry(shelf.cache_dir(), "").parent).exists()
+    folder = shelf.tile_entry(shelf.cache_dir(), "").parent
+    assert not folder.exists()
     folder.touch()  # nothing can be written under a file
     restart()
     assert np.array_equal(surface_near(renderer, [Instance(yard)], CAR).vertices, surface.vertices)
