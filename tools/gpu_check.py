@@ -17,6 +17,7 @@ LOCAL = ROOT / "local"
 WHEELS = {
     "gsplat": "gsplat==1.5.3",
     "platformdirs": "platformdirs",
+    "deflate": "deflate",
     "backports": "backports.zstd",
     "wgpu": "wgpu==0.33.*",
     "cffi": "cffi",
