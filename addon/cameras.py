@@ -12,8 +12,8 @@ import numpy as np
 
 from budgeted_gs.camera import Camera
 from budgeted_gs.errors import BudgetedError
-
-Rows = tuple[tuple[float, ...], ...]
+from budgeted_gs.service.library import Rows
+from budgeted_gs.transforms import scale_of
 
 FLIP_Y_AND_Z = np.diag([1.0, -1.0, -1.0, 1.0])  # between Blender's camera axes and OpenCV's
 
@@ -57,10 +57,10 @@ def of_object(obj: bpy.types.Object | None, depsgraph: bpy.types.Depsgraph, scen
 def seen_from(camera: Camera, capture_to_world: np.ndarray) -> Camera:
     """The camera in a capture's own coordinates."""
     pose = np.linalg.inv(capture_to_world) @ camera.camera_to_world
-    scale = abs(np.linalg.det(pose[:3, :3])) ** (1 / 3)
+    scale = scale_of(pose)
     zoom = 1 / scale if camera.model == "orthographic" else 1.0
-    lengths = {"near": camera.near * scale, "far": camera.far * scale, "fx": camera.fx * zoom, "fy": camera.fy * zoom}
-    return replace(camera, camera_to_world=_rigid(pose), aperture_radius=0.0, **lengths)
+    scaled = replace(camera, near=camera.near * scale, far=camera.far * scale, fx=camera.fx * zoom, fy=camera.fy * zoom)
+    return replace(scaled, camera_to_world=_rigid(pose), aperture_radius=0.0)
 
 
 def set_lens(lens: bpy.types.Camera, camera: Camera) -> None:

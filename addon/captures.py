@@ -16,11 +16,10 @@ from budgeted_gs.edits.actions import grading
 from budgeted_gs.errors import BudgetedError
 from budgeted_gs.service import calls
 from budgeted_gs.service.library import Placement, Recipe, Rows, StoredEdit, rows
+from budgeted_gs.transforms import corners_of, moved, scale_of
 
 from . import crops, stored_edits
 from .paths import capture_path
-
-_CORNERS = np.array(list(itertools.product((0, 1), repeat=3)))
 
 ObjectKey = tuple[str, str | None]
 """Finds an object in `bpy.data.objects`. Unlike a reference, it is safe to keep across undo."""
@@ -91,7 +90,7 @@ def set_bounds(mesh: Mesh, bounds: np.ndarray) -> None:
     high = np.maximum(high, low + 1e-3 * max((high - low).max(), np.abs(low).max() * 1e-2, 1e-3))
     mesh.budgeted_gs.bounds = low, high
     mesh.clear_geometry()
-    mesh.from_pydata(corners(mesh.budgeted_gs.bounds).tolist(), [], [])
+    mesh.from_pydata(corners_of(mesh.budgeted_gs.bounds).tolist(), [], [])
 
 
 def origin_of(mesh: Mesh) -> np.ndarray:
@@ -101,11 +100,6 @@ def origin_of(mesh: Mesh) -> np.ndarray:
         raise BudgetedError(f"The stored origin of {mesh.name} is damaged: press Reload") from error
 
 
-def corners(bounds: Any) -> np.ndarray:
-    low, high = np.array(bounds)
-    return np.asarray(np.where(_CORNERS, high, low))
-
-
 def world_corners(objects: Iterable[Object]) -> np.ndarray:
     return np.array([obj.matrix_world @ vertex.co for obj in objects for vertex in obj.data.vertices])
 
@@ -113,12 +107,12 @@ def world_corners(objects: Iterable[Object]) -> np.ndarray:
 def clearing_corners(capture: Object) -> np.ndarray | None:
     """In the world, of a box over the best open ground of a walk or a room."""
     box = np.array(capture.data.budgeted_gs.clearing)
-    return (np.column_stack([corners(box), np.ones(8)]) @ capture_to_world(capture).T)[:, :3] if box.any() else None
+    return moved(corners_of(box), capture_to_world(capture)[:3]) if box.any() else None
 
 
 def capture_to_object(mesh: Mesh) -> np.ndarray:
     """The identity, unless Apply Transform or Set Origin has moved the corners. Then the capture follows them."""
-    stored, matrix = corners(mesh.budgeted_gs.bounds), np.eye(4)
+    stored, matrix = corners_of(mesh.budgeted_gs.bounds), np.eye(4)
     if len(mesh.vertices) == len(stored):
         now = np.array([vertex.co for vertex in mesh.vertices])
         if not np.array_equal(now, stored):
@@ -134,10 +128,6 @@ def up_direction(capture_to_world: Any) -> list[float]:
     """The world's up, in the capture's coordinates."""
     up = np.linalg.pinv(np.array(capture_to_world)[:3, :3])[:, 2]
     return list(up / max(float(np.linalg.norm(up)), 1e-30))
-
-
-def scale_of(capture_to_world: Any) -> float:
-    return float(abs(np.linalg.det(np.array(capture_to_world)[:3, :3])) ** (1 / 3)) or 1.0
 
 
 def whole_recipe(mesh: Mesh) -> Recipe:

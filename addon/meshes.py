@@ -8,6 +8,7 @@ from bpy.types import Depsgraph, Mesh, Object
 
 from budgeted_gs.lighting.terms import Triangles
 from budgeted_gs.service import calls
+from budgeted_gs.transforms import moved
 
 from . import captures, crops
 from .triangles import set_triangles, triangles_of
@@ -34,7 +35,7 @@ def boxes(depsgraph: Depsgraph, roots: set[Object] | None = None) -> np.ndarray:
     found = []
     for owner, mesh_object, matrix in _shown(depsgraph):
         if roots is None or not roots.isdisjoint(lineage(owner)):
-            corners = np.array(mesh_object.bound_box) @ matrix[:3, :3].T + matrix[:3, 3]
+            corners = moved(np.array(mesh_object.bound_box), matrix[:3])
             found.append([corners.min(axis=0), corners.max(axis=0)])
     return np.array(found).reshape(-1, 2, 3)
 
@@ -45,7 +46,7 @@ def in_world(depsgraph: Depsgraph, roots: list[Object]) -> list[Triangles]:
     for owner, mesh_object, matrix in _shown(depsgraph):
         if root := next((one for one in lineage(owner) if one in parts), None):
             mesh = triangles_of(mesh_object.data)
-            parts[root].append((mesh["positions"] @ matrix[:3, :3].T + matrix[:3, 3], mesh["triangles"]))
+            parts[root].append((moved(mesh["positions"], matrix[:3]), mesh["triangles"]))
     return [
         _joined(own or [(_POINT + np.array(root.matrix_world.translation), np.array([[0, 1, 2]]))])
         for root, own in parts.items()

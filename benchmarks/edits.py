@@ -9,9 +9,9 @@ import numpy as np
 
 from budgeted_gs import Camera, Crop, FrameRequest, Instance, Renderer, Tree, load_tree
 from budgeted_gs.edits import ByColour, Delete, Edit, Everything, Highlight, sphere
-from budgeted_gs.edits.actions import translation
 from budgeted_gs.placement.analysis import findings_of
 from budgeted_gs.placement.subject import level_axes
+from budgeted_gs.transforms import translation
 from budgeted_gs.tree.edited import edited
 
 FRAMES = 7

@@ -10,6 +10,7 @@ from budgeted_gs import edits
 from budgeted_gs.edits import Edit, Selection, from_text
 from budgeted_gs.errors import BudgetedError
 from budgeted_gs.service import calls
+from budgeted_gs.transforms import scale_of
 
 from .. import captures, stored_edits
 from ..operators.base import select_only
@@ -180,7 +181,7 @@ class SelectSize(Selecting, EditAction):
         return self.execute(context)
 
     def chosen(self) -> Selection:
-        scale = captures.scale_of(captures.capture_to_world(self.capture))
+        scale = scale_of(captures.capture_to_world(self.capture))
         return edits.BySize(self.least / scale, self.most / scale or np.inf)
 
 

@@ -8,8 +8,8 @@ from bpy.types import Context, Object
 from mathutils import Matrix
 
 from budgeted_gs.edits import Delete
-from budgeted_gs.edits.actions import translation
 from budgeted_gs.service import calls
+from budgeted_gs.transforms import translation
 
 from .. import captures, session, stored_edits
 from ..operators.base import add_object, find_again, select_only

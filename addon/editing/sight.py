@@ -12,6 +12,7 @@ from budgeted_gs.edits import Convex, Selection, Stencil
 from budgeted_gs.progress import silent
 from budgeted_gs.service.payloads import plain_camera
 from budgeted_gs.service.previews import Picture, View
+from budgeted_gs.transforms import scale_of
 
 from .. import cameras, captures, session, settings
 from ..viewport import contents, drawing, picking
@@ -66,7 +67,7 @@ class Sight:
 
     def pixel_size_at(self, point: ArrayLike) -> float:
         depth = (self.camera.world_to_camera @ self.capture_to_world @ np.r_[point, 1])[2]
-        scale = captures.scale_of(self.capture_to_world)
+        scale = scale_of(self.capture_to_world)
         return float((abs(depth) if self.camera.model == "perspective" else 1) / self.camera.fx / scale)
 
     def points_around(self, pixels: ArrayLike, radius: float) -> np.ndarray:

@@ -9,6 +9,7 @@ from bpy.types import Depsgraph, Object, Scene
 from budgeted_gs.camera import Camera
 from budgeted_gs.lighting.terms import Caster, Lamp, Shading
 from budgeted_gs.scene import Region
+from budgeted_gs.transforms import moved
 
 from .. import captures, meshes
 from ..render import occluders
@@ -75,13 +76,10 @@ def region_around(corners: np.ndarray, camera: Camera) -> Region | None:
     """The part of the camera's picture that holds these points, with a margin."""
     if camera.model == "equirectangular" or not len(corners):
         return None
-    x, y, z = ((corners.reshape(-1, 3) - camera.position) @ camera.camera_to_world[:3, :3]).T
-    size = np.array([camera.width, camera.height])
-    if camera.model == "perspective":
-        if z.min() <= 0:
-            return Region(0, 0, camera.width, camera.height) if z.max() > 0 else None
-        x, y = x / z, y / z
-    pixels = np.column_stack([x * camera.fx + camera.cx, y * camera.fy + camera.cy])
+    x, y, w, _ = moved(corners.reshape(-1, 3), camera.projection()).T
+    if w.min() <= 0:
+        return Region(0, 0, camera.width, camera.height) if w.max() > 0 else None
+    pixels, size = np.column_stack([x / w, y / w]), np.array([camera.width, camera.height])
     margin = _GLASS_MARGIN * np.ptp(pixels.clip(0, size), axis=0).max() + 2
     low, high = (edge.clip(0, size).astype(int) for edge in (pixels.min(axis=0) - margin, pixels.max(axis=0) + margin))
     return Region(*low.tolist(), *(high - low).tolist()) if (high > low).all() else None

@@ -19,6 +19,7 @@ from budgeted_gs.series import are_blocks_of_one_site, are_numbered_alike
 from budgeted_gs.service import calls
 from budgeted_gs.service.library import Recipe
 from budgeted_gs.service.payloads import CameraFields
+from budgeted_gs.transforms import translation
 
 from .. import captures, session
 from ..paths import absolute, capture_path
@@ -82,8 +83,7 @@ def add_captures(surveys: Surveys, method: "Method", placing: str, upright: bool
         capture.data.budgeted_gs.method = method
         capture.budgeted_gs.site = anchor.budgeted_gs.site if anchor else uuid.uuid4().hex
         if anchor:
-            offset = np.eye(4)
-            offset[:3, 3] = np.array(survey["origin"]) - captures.origin_of(anchor.data)
+            offset = translation(np.array(survey["origin"]) - captures.origin_of(anchor.data))
             capture.matrix_world = Matrix(captures.capture_to_world(anchor) @ offset)
         elif upright:
             capture.matrix_world = Vector(survey["up"]).rotation_difference((0, 0, 1)).to_matrix().to_4x4()

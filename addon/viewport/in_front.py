@@ -8,6 +8,8 @@ import numpy as np
 from gpu_extras.batch import batch_for_shader
 from mathutils import Matrix
 
+from budgeted_gs.transforms import moved
+
 from ..triangles import triangles_of
 
 _LINE_PIXELS = 1.0  # the shader adds one more, to smooth its edges
@@ -80,5 +82,4 @@ def _outline(obj: bpy.types.Object) -> tuple[str, np.ndarray]:
 def _octahedron(bone: bpy.types.PoseBone) -> np.ndarray:
     waist = 0.1 * np.array([(1, 1, 1), (1, 1, -1), (-1, 1, -1), (-1, 1, 1)])
     faces = [point for tip in ((0, 0, 0), (0, 1, 0)) for k in range(4) for point in (tip, waist[k], waist[k - 1])]
-    matrix = np.array(bone.matrix)
-    return bone.length * np.array(faces) @ matrix[:3, :3].T + matrix[:3, 3]
+    return moved(bone.length * np.array(faces), np.array(bone.matrix)[:3])

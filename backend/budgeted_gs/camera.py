@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from budgeted_gs.errors import BudgetedError
 from budgeted_gs.limits import MAX_FRAME_SIDE
+from budgeted_gs.transforms import affine
 
 CameraModel = Literal["perspective", "orthographic", "equirectangular"]
 
@@ -57,6 +58,12 @@ class Camera:
     def world_to_camera(self) -> np.ndarray:
         return np.linalg.inv(self.camera_to_world)
 
+    def projection(self, left: float = 0, top: float = 0) -> np.ndarray:
+        """(4, 4), from the world to x w, y w, w and depth, with x and y in pixels from a corner. Not for a panorama."""
+        x, y, z, one = self.world_to_camera
+        w = z if self.model == "perspective" else one
+        return np.array([self.fx * x + (self.cx - left) * w, self.fy * y + (self.cy - top) * w, w, z])
+
     def near_for(self, size: float) -> float:
         """The usual near plane comes closer for a capture of this size in tiny units, which it would otherwise cut."""
         return min(USUAL_NEAR, _NEAR_SHARE * size) if self.near == USUAL_NEAR and size > 0 else self.near
@@ -86,8 +93,7 @@ class Camera:
         if np.linalg.norm(right) <= 1e-9 * np.linalg.norm(forward):
             right = np.cross(forward, np.eye(3)[np.argmin(np.abs(forward))])
         axes = np.stack([right, np.cross(forward, right), forward], axis=1)
-        pose = np.eye(4)
-        pose[:3, :3], pose[:3, 3] = axes / np.linalg.norm(axes, axis=0), np.asarray(eye)
+        pose = affine(axes / np.linalg.norm(axes, axis=0), eye)
         focal = width / 2 / math.tan(math.radians(horizontal_fov_degrees) / 2)
         return Camera(width, height, focal, focal, width / 2, height / 2, pose)
 

@@ -1,11 +1,13 @@
 """Gaussian splats in memory, and the stream of them that a capture file gives."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from math import isqrt
 from typing import Any, Protocol
 
 import numpy as np
+
+from budgeted_kernels.harmonics import SH_DC
 
 BATCH_ROWS = 1 << 15
 
@@ -40,6 +42,17 @@ class Splats:
     @property
     def sh_degree(self) -> int:
         return isqrt(self.sh.shape[1]) - 1
+
+    @property
+    def colours(self) -> np.ndarray:
+        """(N, 3) display-encoded RGB, averaged over all directions and not clipped."""
+        return 0.5 + SH_DC * self.sh[:, 0]
+
+    def graded(self, matrix: np.ndarray) -> "Splats":
+        """With their colour from every direction multiplied by a (3, 3) matrix."""
+        sh = self.sh @ matrix.T.astype(np.float32)
+        sh[:, 0] += (matrix.sum(axis=1) - 1) * 0.5 / SH_DC
+        return replace(self, sh=sh)
 
     @staticmethod
     def empty(count: int, sh_degree: int) -> "Splats":

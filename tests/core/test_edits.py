@@ -30,10 +30,10 @@ from budgeted_gs.edits import (
     rectangle,
     sphere,
 )
-from budgeted_gs.edits.actions import translation
 from budgeted_gs.edits.cells import grid_at, keys_of
-from budgeted_gs.edits.selections import Boxes, colours_of
+from budgeted_gs.edits.selections import Boxes
 from budgeted_gs.metrics import psnr
+from budgeted_gs.transforms import translation
 from budgeted_gs.tree.edited import edited, selected
 from budgeted_gs.tree.layer import patches
 from budgeted_gs.tree.parts import separated
@@ -137,7 +137,7 @@ def test_a_thin_stripe_of_paint_on_plain_ground_survives_merging(renderer, tree_
 def test_a_wash_over_whole_pages_is_the_same_map_of_every_band(field):
     splats, grade = originals(field), Recolour.graded(Everything(), exposure=-1, saturation=0.5, tint=(1, 0.8, 0.6))
     graded = originals(edited(field, [grade]))
-    assert np.abs(colours_of(graded) - colours_of(splats) @ grade.matrix[:, :3].T).max() < 1e-3
+    assert np.abs(graded.colours - splats.colours @ grade.matrix[:, :3].T).max() < 1e-3
     assert np.abs(graded.sh[:, 1:] - splats.sh[:, 1:] @ grade.matrix[:, :3].T).max() < 3e-3
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from budgeted_gs.demo.plan import Colour
+from budgeted_gs.transforms import quaternions_of
 
 Point = tuple[float, float, float]
 
@@ -110,7 +111,7 @@ class PanelTable:
         x, y, z = positions.T
         stains = np.sin(0.53 * x + 2 * np.sin(0.31 * y + 0.4 * z)) * np.sin(0.47 * y + 0.6 * z + 2 * np.sin(0.23 * x))
         shade = 1 + each(grain) * (2 * random.random(len(u), np.float32) - 1 + stains)
-        wxyz = _quaternions(axis_u, axis_v, normals)
+        wxyz = quaternions_of(axis_u, axis_v, normals)
         return Points(positions, scales, each(wxyz), each(normals), each(colour) * shade[:, None], each(gloss))
 
     def _cells(self, most: int) -> np.ndarray:
@@ -136,20 +137,3 @@ def _graded(cell: np.ndarray, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray
     first = cell.astype(np.float32) * step
     start, stop = (t - _GRADING / (2 * np.pi) * np.sin(2 * np.pi * t) for t in (first, first + step))
     return (start + stop) / 2, stop - start
-
-
-def _quaternions(x: np.ndarray, y: np.ndarray, z: np.ndarray) -> np.ndarray:
-    """The rotations with these axes. Every row of `outer` is a multiple of the answer, and the longest is safest."""
-    wx, wy, wz = y[:, 2] - z[:, 1], z[:, 0] - x[:, 2], x[:, 1] - y[:, 0]
-    xy, xz, yz = x[:, 1] + y[:, 0], x[:, 2] + z[:, 0], y[:, 2] + z[:, 1]
-    a, b, c = x[:, 0], y[:, 1], z[:, 2]
-    outer = np.array(
-        [
-            [1 + a + b + c, wx, wy, wz],
-            [wx, 1 + a - b - c, xy, xz],
-            [wy, xy, 1 - a + b - c, yz],
-            [wz, xz, yz, 1 - a - b + c],
-        ]
-    )
-    best = outer[outer.diagonal().argmax(axis=1), :, np.arange(len(a))]
-    return best / np.linalg.norm(best, axis=1, keepdims=True)

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from budgeted_gs.edits.selections import Moved, Selection
 from budgeted_gs.edits.storing import Stored
 from budgeted_gs.errors import BudgetedError
+from budgeted_gs.transforms import translation
 
 _LUMA = np.array([0.2126, 0.7152, 0.0722])
 _DISPLAY_GAMMA = 2.2
@@ -87,9 +88,3 @@ class Clone(Edit):
 
     def shifted(self, offset: ArrayLike) -> Self:
         return replace(super().shifted(offset), move=translation(offset) @ self.move @ translation(np.negative(offset)))
-
-
-def translation(offset: ArrayLike) -> np.ndarray:
-    matrix = np.eye(4)
-    matrix[:3, 3] = offset
-    return matrix

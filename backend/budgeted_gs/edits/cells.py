@@ -6,9 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from budgeted_gs.edits.selections import Boxes, Cover, Selection, moved
+from budgeted_gs.edits.selections import Boxes, Cover, Selection
 from budgeted_gs.edits.tallies import Tally
 from budgeted_gs.splats import Splats
+from budgeted_gs.transforms import affine, moved
 
 AXIS_BITS = 20
 MIDDLE = 1 << (AXIS_BITS - 1)  # the number of the cell that starts at 0
@@ -51,10 +52,8 @@ class Cells(Selection):
 
 def grid_at(centre: np.ndarray, side: float, axes: np.ndarray | None = None) -> np.ndarray:
     """A `capture_to_grid`. The rows of `axes` are the grid's directions."""
-    matrix = np.eye(4)
-    matrix[:3, :3] = (np.eye(3) if axes is None else axes) / side
-    matrix[:3, 3] = -matrix[:3, :3] @ centre
-    return matrix
+    linear = (np.eye(3) if axes is None else axes) / side
+    return affine(linear, -linear @ centre)
 
 
 def keys_of(points: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from budgeted_gs.edits.storing import Stored
 from budgeted_gs.errors import BudgetedError
 from budgeted_gs.splats import Splats
-from budgeted_kernels.harmonics import SH_DC
+from budgeted_gs.transforms import moved
 
 Mode = Literal["add", "subtract", "intersect", "invert"]
 
@@ -145,7 +145,7 @@ class ByColour(Selection):
         self._hold("tolerance", np.float64)
 
     def weights(self, splats: Splats) -> np.ndarray:
-        red, green, blue = np.abs(np.clip(colours_of(splats), 0, 1) - self.colour).T
+        red, green, blue = np.abs(np.clip(splats.colours, 0, 1) - self.colour).T
         return (np.maximum(np.maximum(red, green), blue) <= self.tolerance).astype(np.float32)
 
 
@@ -176,15 +176,6 @@ class BySize(_Between):
 class ByOpacity(_Between):
     def weights(self, splats: Splats) -> np.ndarray:
         return self._holds(np.minimum(splats.opacities, 1))
-
-
-def colours_of(splats: Splats) -> np.ndarray:
-    return 0.5 + SH_DC * splats.sh[:, 0]
-
-
-def moved(points: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """(n, rows): points under the rows of an affine map. Each column is contiguous."""
-    return (rows[:, :3] @ points.T + rows[:, 3:]).T
 
 
 def softened(depths: np.ndarray, softness: float) -> np.ndarray:

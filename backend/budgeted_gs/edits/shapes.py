@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from budgeted_gs.edits.selections import Boxes, Cover, Selection, moved, softened
+from budgeted_gs.edits.selections import Boxes, Cover, Selection, softened
 from budgeted_gs.splats import Splats
+from budgeted_gs.transforms import affine, moved
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +70,4 @@ def box(low: ArrayLike, high: ArrayLike, softness: float = 0.0) -> Convex:
 
 
 def sphere(centre: ArrayLike, radius: float, softness: float = 0.0) -> Ellipsoid:
-    matrix = np.eye(4)
-    matrix[:3] = np.column_stack([np.eye(3), np.negative(centre)]) / radius
-    return Ellipsoid(matrix, softness)
+    return Ellipsoid(affine(np.eye(3) / radius, np.negative(centre) / radius), softness)

@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from budgeted_gs.camera import Camera
-from budgeted_gs.edits.selections import Boxes, Cover, Selection, moved, softened
+from budgeted_gs.edits.selections import Boxes, Cover, Selection, softened
 from budgeted_gs.edits.tallies import Tally
 from budgeted_gs.errors import BudgetedError
 from budgeted_gs.splats import Splats
+from budgeted_gs.transforms import moved
 
 _CORNERS = np.array(list(itertools.product((-1, 1), repeat=3)))
 _BLOCK = 4  # pixels
@@ -151,10 +152,7 @@ def _framed(camera: Camera, points: ArrayLike, margin: float) -> tuple[np.ndarra
 
 
 def _over_view(camera: Camera, corner: np.ndarray, weights: np.ndarray, depth: np.ndarray | None) -> Stencil:
-    x, y, z, one = camera.world_to_camera
-    w = z if camera.model == "perspective" else one
-    across, down = camera.fx * x + (camera.cx - corner[0]) * w, camera.fy * y + (camera.cy - corner[1]) * w
-    shape = np.array([across, down, w, z]), np.rint(255 * weights), np.array([camera.near, min(camera.far, 1e30)])
+    shape = camera.projection(*corner), np.rint(255 * weights), np.array([camera.near, min(camera.far, 1e30)])
     return Stencil(*shape) if depth is None else Stencil(*shape, *_limits(camera, corner, weights.shape, depth))
 
 

@@ -7,7 +7,9 @@ from dataclasses import astuple, dataclass
 import numpy as np
 
 from budgeted_gs.errors import BudgetedError
+from budgeted_gs.placement.subject import level_axes
 from budgeted_gs.splats import CaptureInfo
+from budgeted_gs.transforms import affine
 
 _EQUATOR_RADIUS, _ECCENTRICITY_SQUARED = 6_378_137.0, 6.69437999014e-3
 _EARTH_CENTRED = 4978  # its EPSG code
@@ -57,15 +59,9 @@ def _from_place(place: Place, up: np.ndarray) -> np.ndarray:
     radius = _EQUATOR_RADIUS / math.sqrt(1 - _ECCENTRICITY_SQUARED * zenith[2] ** 2)  # of curvature, east to west
     position = zenith * (radius * np.array([1, 1, 1 - _ECCENTRICITY_SQUARED]) + place.height)
     turned = math.cos(heading) * east - math.sin(heading) * np.cross(zenith, east)
-    return _affine(place.metres_per_unit * _level_frame(zenith, turned).T @ _level_frame(up), position)
-
-
-def _level_frame(up: np.ndarray, right: np.ndarray | None = None) -> np.ndarray:
-    """Rows of right, forward and up. Right is +X made level, or +Y if X is about upright."""
     up = up / np.linalg.norm(up)
-    forward = np.cross(up, np.eye(3)[int(abs(up[0]) > 0.9)] if right is None else right)
-    forward /= np.linalg.norm(forward)
-    return np.array([np.cross(forward, up), forward, up])
+    right = np.eye(3)[int(abs(up[0]) > 0.9)]  # +X, or +Y if X is about upright
+    return affine(place.metres_per_unit * level_axes(zenith, turned).T @ level_axes(up, right), position)
 
 
 def _from_grid(epsg: int, origin: np.ndarray, centre: np.ndarray) -> np.ndarray:
@@ -87,8 +83,4 @@ def _from_grid(epsg: int, origin: np.ndarray, centre: np.ndarray) -> np.ndarray:
     except ProjError as error:
         raise BudgetedError(f"The capture cannot be placed by EPSG {epsg}; {remedy} ({error})") from error
     linear = (mapped[:3] - mapped[3:6]).T / (2 * _STEP)
-    return _affine(linear, mapped[6] - linear @ centre)
-
-
-def _affine(linear: np.ndarray, shift: np.ndarray) -> np.ndarray:
-    return np.vstack([np.column_stack([linear, shift]), [0, 0, 0, 1]])
+    return affine(linear, mapped[6] - linear @ centre)

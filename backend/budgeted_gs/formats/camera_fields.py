@@ -8,6 +8,7 @@ import numpy as np
 
 from budgeted_gs.camera import Camera
 from budgeted_gs.formats.photo import Lens
+from budgeted_gs.transforms import affine
 
 Entry = dict[str, Any]
 
@@ -41,12 +42,6 @@ def matrix(entry: Mapping[str, Any], key: str) -> np.ndarray:
     if len(rows) == 4 and np.abs(rows[3, :3]).max() > 1e-4:
         raise ValueError(f"the last row of {key} is not 0 0 0 1; is the matrix transposed?")
     pose[:3] = rows[:3]
-    return pose
-
-
-def affine(turn: np.ndarray, position: np.ndarray | Sequence[float]) -> np.ndarray:
-    pose = np.eye(4)
-    pose[:3, :3], pose[:3, 3] = turn.reshape(3, 3), position
     return pose
 
 

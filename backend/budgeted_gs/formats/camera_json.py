@@ -13,7 +13,6 @@ from budgeted_gs.errors import FileError
 from budgeted_gs.formats.camera_fields import (
     OPENGL_TO_OPENCV,
     Entry,
-    affine,
     matrix,
     number,
     numbers,
@@ -25,6 +24,7 @@ from budgeted_gs.formats.camera_images import image_size
 from budgeted_gs.formats.camera_text import MOST_BYTES
 from budgeted_gs.formats.photo import Lens, Photo, check_camera_count
 from budgeted_gs.formats.reading import interpreting, open_regular, read_json, reading
+from budgeted_gs.transforms import affine
 
 _POSE_KEYS = (b'"position"', b'"transform_matrix"', b'"camera_to_world"')
 _IMAGE_SUFFIXES = ("", ".png", ".jpg", ".jpeg", ".PNG", ".JPG")

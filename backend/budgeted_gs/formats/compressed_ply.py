@@ -109,7 +109,7 @@ def _chunk_order(splats: Splats) -> np.ndarray:
 
 
 def _encode(splats: Splats) -> dict[str, np.ndarray]:
-    values = np.hstack([splats.positions, packing.log_scales(splats.scales), 0.5 + SH_DC * splats.sh[:, 0]])
+    values = np.hstack([splats.positions, packing.log_scales(splats.scales), splats.colours])
     starts = np.arange(0, len(splats), _CHUNK)
     low, high = np.minimum.reduceat(values, starts), np.maximum.reduceat(values, starts)
     chunk = np.arange(len(splats)) // _CHUNK

@@ -9,7 +9,6 @@ import numpy as np
 from budgeted_gs.camera import Camera
 from budgeted_gs.errors import FileError
 from budgeted_gs.formats.camera_fields import (
-    affine,
     brown_lens,
     matrix,
     number,
@@ -23,6 +22,7 @@ from budgeted_gs.formats.camera_images import ImageFinder
 from budgeted_gs.formats.camera_text import fields, read_xml
 from budgeted_gs.formats.photo import Lens, Photo, check_camera_count
 from budgeted_gs.formats.reading import interpreting
+from budgeted_gs.transforms import affine
 
 _Poser = Callable[[Element], np.ndarray | None]
 

@@ -14,11 +14,12 @@ import numpy as np
 
 from budgeted_gs.camera import Camera
 from budgeted_gs.errors import FileError
-from budgeted_gs.formats.camera_fields import affine, brown_lens, number, numbers, rigid, surveyed_pose
+from budgeted_gs.formats.camera_fields import brown_lens, number, numbers, rigid, surveyed_pose
 from budgeted_gs.formats.camera_images import ImageFinder, image_size
 from budgeted_gs.formats.camera_text import fields, read_text, read_xml
 from budgeted_gs.formats.photo import Photo, check_camera_count
 from budgeted_gs.formats.reading import interpreting, natural_order, reading
+from budgeted_gs.transforms import affine
 
 _FILM_WIDTH = 36
 _DESCRIPTION = "{http://www.w3.org/1999/02/22-rdf-syntax-ns#}Description"

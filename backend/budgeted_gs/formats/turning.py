@@ -9,6 +9,7 @@ import numpy as np
 from budgeted_gs.errors import FileError
 from budgeted_gs.formats.capture import Rows
 from budgeted_gs.splats import Splats, Vector
+from budgeted_gs.transforms import quaternions_of
 from budgeted_kernels import harmonics
 
 Y_UP: Vector = 0.0, 1.0, 0.0
@@ -42,7 +43,7 @@ def transformed(splats: Rows | Splats, transform: np.ndarray) -> Rows:
     return Rows(
         rows.positions @ linear.T + transform[:3, 3],
         rows.scales * np.float32(abs(scale)),
-        _product(_quaternion(linear / scale), rows.wxyz).astype(np.float32),
+        _product(quaternions_of(*(linear / scale).T[:, None])[0], rows.wxyz).astype(np.float32),
         rows.opacities,
         sh_transform(linear, round(rows.sh.shape[1] ** 0.5) - 1).astype(np.float32) @ rows.sh,
     )
@@ -52,7 +53,7 @@ def with_least_turns(splats: Splats) -> Splats:
     """The same ellipsoids. Each has 24 ways to name its axes, and gets the one that is nearest to no turn."""
     frames = [np.eye(3)[:, order] * signs for order in permutations(range(3)) for signs in product((1, -1), repeat=3)]
     cube = np.array([frame for frame in frames if np.linalg.det(frame) > 0])
-    turns = np.array([_quaternion(frame) for frame in cube], np.float32)
+    turns = quaternions_of(*cube.transpose(2, 0, 1)).astype(np.float32)
     best = np.abs(splats.wxyz @ (turns * np.array([1, -1, -1, -1], np.float32)).T).argmax(axis=1)
     scales = np.take_along_axis(splats.scales, np.abs(cube).argmax(axis=1)[best], axis=1)
     return replace(splats, scales=scales, wxyz=_product(splats.wxyz, turns[best]))
@@ -109,11 +110,3 @@ def _product(first: np.ndarray, second: np.ndarray) -> np.ndarray:
         ],
         axis=-1,
     )
-
-
-def _quaternion(rotation: np.ndarray) -> np.ndarray:
-    """Its outer product with itself is linear in the matrix, and the longest row of that is the most precise."""
-    trace, skew = np.trace(rotation), (rotation - rotation.T)[[2, 0, 1], [1, 2, 0]]
-    outer = np.block([[1 + trace, skew], [skew[:, None], rotation + rotation.T + (1 - trace) * np.eye(3)]])
-    row = outer[outer.diagonal().argmax()]
-    return row / np.linalg.norm(row)

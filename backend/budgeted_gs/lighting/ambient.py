@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 
 from budgeted_gs.camera import Camera
+from budgeted_gs.formats.turning import sphere_points
 from budgeted_gs.lighting.geometry import points_of, unit
 from budgeted_gs.lighting.looks import all_around
 from budgeted_gs.lighting.terms import Lamp
@@ -18,13 +19,7 @@ _SUN_CONTRAST = 30  # times the mean radiance of a world
 _SUN_COSINE = 0.97  # what is this close to a world's brightest point may be part of its sun
 
 
-def _spiral() -> np.ndarray:
-    steps = np.arange(_COUNT)
-    z, turns = 1 - (2 * steps + 1) / _COUNT, steps * np.pi * (3 - np.sqrt(5))
-    return np.column_stack([np.sqrt(1 - z * z) * np.cos(turns), np.sqrt(1 - z * z) * np.sin(turns), z])
-
-
-DIRECTIONS = _spiral().astype(np.float32)
+DIRECTIONS = (sphere_points(_COUNT) * (1, -1, 1)).astype(np.float32)
 
 
 def as_fans(values: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 from budgeted_gs.camera import Camera
 from budgeted_gs.device import cpu_device
 from budgeted_gs.scene import Instance, Region
+from budgeted_gs.transforms import scale_of
 from budgeted_kernels import cpu_slopes
 
 _NORMAL_STEPS = 240  # across a frame. Depth jumps from one splat to the next, so slopes are taken over several
@@ -41,7 +42,7 @@ def pixels_of(camera: Camera, points: np.ndarray) -> tuple[np.ndarray, np.ndarra
 
 def splat_reach(instances: Sequence[Instance]) -> float:
     """How far a usual splat extends along its surface, in the world. Depth may be off by as much that way."""
-    sizes = (one.tree.grain * abs(np.linalg.det(one.transform[:3, :3])) ** (1 / 3) for one in instances)
+    sizes = (one.tree.grain * scale_of(one.transform, if_flat=0) for one in instances)
     return _REACH_IN_GRAINS * float(max(sizes, default=0))
 
 

@@ -9,6 +9,7 @@ from budgeted_gs.camera import Camera
 from budgeted_gs.render.renderer import Renderer
 from budgeted_gs.render.steady import all_but_pose
 from budgeted_gs.scene import FrameRequest, Instance
+from budgeted_gs.transforms import affine, corners_of, moved
 
 _MEMORY_SHARE, _MOST_BYTES = 0.08, 128_000_000  # to keep: of the target memory, and in all
 _C = 4.0  # light and reflections hide the difference from full detail
@@ -35,12 +36,9 @@ class Looks:
 
     def corners(self) -> np.ndarray:
         """Of all the captures' bodies, in the world."""
-        box = np.indices((2, 2, 2)).reshape(3, -1).T
-        own = (np.column_stack([np.where(box, *one.tree.body_bounds[::-1]), np.ones(8)]) for one in self.instances)
-        return np.concatenate([each @ one.transform[:3].T for each, one in zip(own, self.instances, strict=True)])
+        return np.concatenate([moved(corners_of(one.tree.body_bounds), one.transform[:3]) for one in self.instances])
 
 
 def all_around(centre: Sequence[float] | np.ndarray, width: int, near: float) -> Camera:
-    pose, focal = np.eye(4), width / (2 * math.pi)
-    pose[:3, :3], pose[:3, 3] = _FACING_X, centre
+    pose, focal = affine(_FACING_X, centre), width / (2 * math.pi)
     return Camera(width, width // 2, focal, focal, width / 2, width / 4, pose, "equirectangular", near)

@@ -9,6 +9,7 @@ from budgeted_gs.lighting.geometry import dots, pixels_of, splat_reach, unit
 from budgeted_gs.lighting.lamps import axes_of, position_of, smoothstep
 from budgeted_gs.lighting.looks import Looks, all_around
 from budgeted_gs.lighting.terms import Lamp
+from budgeted_gs.transforms import affine
 
 Ball = tuple[np.ndarray, float]  # a centre and a radius
 
@@ -51,9 +52,8 @@ def _from_the_sun(back: np.ndarray, balls: Sequence[Ball], corners: np.ndarray) 
     depths, reach = corners @ axes[:, 2], np.linalg.norm(np.ptp(corners, axis=0))
     for centre, radius in sorted(balls, key=lambda ball: ball[1]):
         half = 2.0 ** np.ceil(np.log2(radius))
-        step, pose = 2 * half / _STEPS, np.eye(4)
-        pose[:3, :3] = axes
-        pose[:3, 3] = axes @ [*np.round(centre @ axes[:, :2] / step) * step, depths.min() - 0.1 * reach]
+        step = 2 * half / _STEPS
+        pose = affine(axes, axes @ [*np.round(centre @ axes[:, :2] / step) * step, depths.min() - 0.1 * reach])
         focal = float(_SIDE / (2 * half))
         yield Camera(_SIDE, _SIDE, focal, focal, _SIDE / 2, _SIDE / 2, pose, "orthographic", near=0.0)
 

@@ -18,14 +18,9 @@ def mesh_depth(meshes: Sequence[Mapping[str, Any]], camera: Camera, region: Regi
     and motion blur cover in part.
     """
     depth = np.full((region.height + 2 * spread, region.width + 2 * spread), np.inf, np.float32)
-    cx, cy = camera.cx - region.x + spread, camera.cy - region.y + spread
-    if camera.model == "perspective":
-        lens = [[camera.fx, 0, cx, 0], [0, camera.fy, cy, 0], [0, 0, 1, 0], [0, 0, 1, 0]]
-    else:
-        lens = [[camera.fx, 0, 0, cx], [0, camera.fy, 0, cy], [0, 0, 0, 1], [0, 0, 1, 0]]
-    world_to_pixel = np.array(lens) @ camera.world_to_camera
+    world_to_pixel = camera.projection(region.x - spread, region.y - spread)
     for mesh in meshes:
-        positions, triangles = np.array(mesh["positions"], np.float32), np.array(mesh["triangles"], np.int32)
+        positions, triangles = np.array(mesh["positions"], np.float32, order="C"), np.array(mesh["triangles"], np.int32)
         if triangles.size and not 0 <= triangles.min() <= triangles.max() < len(positions):
             raise ValueError("a triangle names a vertex that its mesh lacks")
         matrices = world_to_pixel @ mesh["transforms"]

@@ -12,9 +12,9 @@ _FAINT = 0.15
 _LEVEL = np.cos(np.radians(20))
 
 
-def level_axes(up: np.ndarray) -> np.ndarray:
-    """Rows of two level directions and `up`, right-handed."""
-    across = np.cross(up, np.eye(3)[np.abs(up).argmin()])
+def level_axes(up: np.ndarray, beside: np.ndarray | None = None) -> np.ndarray:
+    """Rows of two level directions and `up`, right-handed. The first is square to `beside`."""
+    across = np.cross(up, np.eye(3)[np.abs(up).argmin()] if beside is None else beside)
     across /= np.linalg.norm(across)
     return np.array([across, np.cross(up, across), up])
 

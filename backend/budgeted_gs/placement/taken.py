@@ -11,6 +11,7 @@ from budgeted_gs.errors import FileError
 from budgeted_gs.formats import colmap
 from budgeted_gs.formats.cameras import read_cameras, saved_transform
 from budgeted_gs.splats import Vector
+from budgeted_gs.transforms import moved
 
 _LEAST, _MOST = 12, 300
 _LOOKED_AT = 2000  # splats
@@ -49,11 +50,10 @@ def poses_beside(capture: Path, origin: Vector, subject: np.ndarray) -> np.ndarr
 
 def framed_depths(camera: Camera, positions: np.ndarray) -> np.ndarray:
     """Zero for those that are not in the frame."""
-    x, y, z = ((positions - camera.position) @ camera.camera_to_world[:3, :3]).T
     if camera.model == "equirectangular":
-        return np.sqrt(x * x + y * y + z * z)
-    scale = np.maximum(z, 1e-30) if camera.model == "perspective" else 1
-    pixels = np.column_stack([camera.fx * x / scale + camera.cx, camera.fy * y / scale + camera.cy])
+        return np.linalg.norm(positions - camera.position, axis=1)
+    x, y, w, z = moved(positions, camera.projection()).T
+    pixels = np.column_stack([x, y]) / np.maximum(w, 1e-30)[:, None]
     return np.maximum(z, 0) * within(pixels, np.array([[0, 0], [camera.width, camera.height]]))
 
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from budgeted_gs.edits import Cells, Selection
 from budgeted_gs.edits.cells import cells_of, dilated, grid_at, keys_of
-from budgeted_gs.edits.selections import moved
 from budgeted_gs.splats import Splats
+from budgeted_gs.transforms import moved
 from budgeted_gs.tree.edited import selected
 from budgeted_gs.tree.factree import Tree
 

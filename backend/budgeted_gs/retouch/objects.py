@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike
 
 from budgeted_gs.edits import Cells, Convex, Selection, sphere
 from budgeted_gs.edits.cells import NEIGHBOURS, cells_of, grid_at, is_among, keys_of
-from budgeted_gs.edits.selections import moved
 from budgeted_gs.errors import BudgetedError
 from budgeted_gs.formats.turning import rotation_matrices
 from budgeted_gs.placement.subject import level_axes
 from budgeted_gs.retouch.rasters import fit_plane, from_both_sides, widened
 from budgeted_gs.splats import Splats
+from budgeted_gs.transforms import moved
 from budgeted_gs.tree.edited import selected
 from budgeted_gs.tree.factree import Tree
 

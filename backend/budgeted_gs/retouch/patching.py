@@ -4,13 +4,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from budgeted_gs.edits import BySize, Clone, Delete, Edit, Moved, Selection
-from budgeted_gs.edits.selections import colours_of, moved
 from budgeted_gs.edits.stencils import stroke_weights
 from budgeted_gs.errors import BudgetedError
 from budgeted_gs.placement.subject import level_axes
 from budgeted_gs.render.renderer import Renderer
 from budgeted_gs.retouch.plan import Plan
 from budgeted_gs.retouch.rasters import blurred, from_both_sides, widened
+from budgeted_gs.transforms import moved
 from budgeted_gs.tree.edited import selected
 from budgeted_gs.tree.factree import Tree
 
@@ -89,7 +89,7 @@ def _foot(tree: Tree, removed: Selection, axes: np.ndarray) -> tuple[np.ndarray,
     points, step = np.empty((0, 6)), 1
     for splats in selected(tree, removed, 0):
         some = splats[splats.opacities > 0.1][::step]
-        points = np.concatenate([points, np.column_stack([some.positions @ axes.T, colours_of(some)])])
+        points = np.concatenate([points, np.column_stack([some.positions @ axes.T, some.colours])])
         if len(points) > _MOST_SAMPLES:
             points, step = points[::2], 2 * step
     if len(points) < 10:

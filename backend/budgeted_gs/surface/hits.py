@@ -11,9 +11,9 @@ from budgeted_gs.render.renderer import Renderer
 from budgeted_gs.scene import FrameRequest, Instance
 from budgeted_gs.splats import Splats
 from budgeted_gs.surface.tiles import CELLS, Tile, extent_of
+from budgeted_gs.transforms import translation
 from budgeted_kernels import cpu_fusing
 from budgeted_kernels.cpu_fusing import DIRECTIONS, Hit, MeanHit, Ray
-from budgeted_kernels.harmonics import SH_DC
 
 MARGIN = 4  # cells around a tile, in which rays gather what lies before it
 SIDE = CELLS + 2 * MARGIN + 1  # points of the grid
@@ -59,8 +59,7 @@ class Hits:
 
 def _splats_for(renderer: Renderer, instance: Instance, tile: Tile) -> Splats:
     """An `outside_factor` keeps the detail of what is hidden, and large splats that reach in from outside."""
-    pose, pixels = np.eye(4), round(_PIXELS_PER_CELL * SIDE)
-    pose[:3, 3] = np.array(tile.low) / tile.cell - MARGIN
+    pose, pixels = translation(np.array(tile.low) / tile.cell - MARGIN), round(_PIXELS_PER_CELL * SIDE)
     camera = Camera(pixels, pixels, _PIXELS_PER_CELL, _PIXELS_PER_CELL, 0, 0, pose, "orthographic", near=0, far=SIDE)
     in_cells = Instance(instance.cropped.tree, np.diag([*[1 / tile.cell] * 3, 1]))
     request = FrameRequest(camera, [in_cells], max_splats=_MOST_SPLATS)
@@ -73,7 +72,7 @@ def _cast(splats: Splats, origin: np.ndarray, cell: float, grain: float) -> np.n
     splats, centres, scales = splats[is_near], centres[is_near], scales[is_near]
     device, covariances = cpu_device(), np.empty((len(splats), 3, 3), np.float32)
     device.launch(cpu_fusing.find_covariances, len(splats), scales, splats.wxyz, covariances)
-    colours = np.maximum(SH_DC * splats.sh[:, 0] + 0.5, 0)
+    colours = np.maximum(splats.colours, 0)
     orders = np.ascontiguousarray(centres.T.argsort(kind="stable"), np.int32)
     rays = np.zeros((DIRECTIONS * SIDE**2, Ray.WIDTH), np.float32)
     hits = np.empty((DIRECTIONS, _MOST_LAYERS * SIDE**2, Hit.WIDTH), np.float32)

@@ -11,6 +11,7 @@ from budgeted_gs.progress import Progress, silent, span
 from budgeted_gs.render.renderer import Renderer
 from budgeted_gs.scene import Instance, Region
 from budgeted_gs.surface.fusing import surface_near
+from budgeted_gs.transforms import moved
 
 _SAMPLES = 128  # along each side of a footprint
 _PATCHES = 4  # likewise
@@ -38,17 +39,17 @@ def resting_move(
     """
     move, size = np.eye(4), float(np.ptp(vertices, axis=0).max())
     for index in range(_PASSES):
-        footprint = _Footprint(_moved(vertices, move), size)
+        footprint = _Footprint(moved(vertices, move[:3]), size)
         ground = footprint.ground(renderer, instances, span(progress, index / _PASSES, (index + 1) / _PASSES))
         if np.isnan(ground).all():
             return move if index else None
         step = np.eye(4) if up is None else footprint.tilt(move[:3, :3] @ up, ground)
-        gaps = footprint.underside(_moved(vertices, step @ move), triangles) - _without_bumps(ground)
+        gaps = footprint.underside(moved(vertices, (step @ move)[:3]), triangles) - _without_bumps(ground)
         if np.isnan(gaps).all():  # the ground only passes between its parts
             gaps = footprint.box[0, 2] - ground
         step[2, 3] -= np.nanmin(gaps)
         move = step @ move
-        if np.abs(_moved(footprint.box, step) - footprint.box).max() < _SETTLED * size:
+        if np.abs(moved(footprint.box, step[:3]) - footprint.box).max() < _SETTLED * size:
             break
     return move
 
@@ -130,7 +131,3 @@ def _without_bumps(heights: np.ndarray) -> np.ndarray:
 
 def _share(heights: np.ndarray) -> float:
     return float(np.mean(~np.isnan(heights)))
-
-
-def _moved(points: np.ndarray, move: np.ndarray) -> np.ndarray:
-    return points @ move[:3, :3].T + move[:3, 3]

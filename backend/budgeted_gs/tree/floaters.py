@@ -10,8 +10,8 @@ import numpy as np
 
 from budgeted_gs import __version__
 from budgeted_gs.edits.cells import AXIS_BITS, MIDDLE, NEIGHBOURS, Cells, coarser, grid_at, keys_of
-from budgeted_gs.edits.selections import moved
 from budgeted_gs.progress import Progress
+from budgeted_gs.transforms import moved
 from budgeted_gs.tree.factree import Tree
 from budgeted_gs.tree.keepsakes import Keepsakes, digest
 

@@ -13,7 +13,6 @@ from budgeted_gs.placement.analysis import Analysis
 from budgeted_gs.progress import Progress
 from budgeted_gs.service import calls
 from budgeted_gs.service.payloads import CameraFields, plain_camera
-from budgeted_kernels.harmonics import SH_DC
 
 
 @calls.SurveyCapture.operation
@@ -32,7 +31,7 @@ def survey_capture(call: calls.SurveyCapture, progress: Progress) -> calls.Surve
         "first_view": findings.first_view.tolist(),
         "eye_height": findings.eye_height,
         "points": shown.positions,
-        "colours": np.clip(0.5 + SH_DC * shown.sh[:, 0], 0, 1),
+        "colours": np.clip(shown.colours, 0, 1),
     }
 
 

@@ -14,7 +14,6 @@ from budgeted_gs.service import calls
 from budgeted_gs.service.operations.pixels import pack_for_upload, resized
 from budgeted_gs.service.operations.stage import counts_of, stage, status_of
 from budgeted_gs.splats import Splats
-from budgeted_kernels.harmonics import SH_DC
 
 _SHADED_PIXELS, _GAMMA = 400_000, 2.2
 _PAGES_WHILE_MOVING, _PAGES_AT_REST = 0, 400  # that a preview merges again for edits, leaving the rest to the next
@@ -72,10 +71,7 @@ def _point_cloud(splats: Splats, instance: Instance) -> calls.PointCloud:
     low, high = np.array(instance.tree.body_bounds)
     size = max(float((high - low).max()), 1e-6)
     splats = splats[within(splats.positions, np.array([low - 2 * size, high + 2 * size]))]
-    sh = splats.sh
-    if not np.array_equal(instance.colour_matrix, np.eye(3)):
-        sh = sh @ instance.colour_matrix.T.astype(np.float32)
-        sh[:, 0] += (instance.colour_matrix.sum(axis=1) - 1) * 0.5 / SH_DC
+    sh = (splats if np.array_equal(instance.colour_matrix, np.eye(3)) else splats.graded(instance.colour_matrix)).sh
     return {
         "position": splats.positions,
         "scale": np.clip(splats.scales, np.float32(size * 1e-7), np.float32(size)),

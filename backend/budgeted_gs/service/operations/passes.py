@@ -11,6 +11,7 @@ from budgeted_gs.render.renderer import Renderer
 from budgeted_gs.scene import FrameRequest, Region
 from budgeted_gs.service.operations.pixels import shrink
 from budgeted_gs.service.payloads import CaptureGroup, DataPasses
+from budgeted_gs.transforms import moved
 
 NO_DEPTH = np.float32(1e10)  # Blender's depth where there is nothing
 
@@ -75,6 +76,6 @@ def _motion(points: np.ndarray, camera: Camera, wanted: DataPasses, group: Captu
     """In pixels, with y up: from now to the frame before, and from the frame after to now."""
     now, steps = np.array(pixels_of(camera, points)[:2]), []
     for sign, other, move in zip((1, -1), wanted["cameras"], np.array(group["moves"], np.float32), strict=True):
-        then = np.array(pixels_of(Camera(**other), points @ move[:3, :3].T + move[:3, 3])[:2])
+        then = np.array(pixels_of(Camera(**other), moved(points, move[:3]))[:2])
         steps.append(sign * (then - now).T * [1, -1])
     return np.hstack(steps)

@@ -7,15 +7,14 @@ import numpy as np
 
 from budgeted_gs.device import cpu_device
 from budgeted_gs.edits import Clone
-from budgeted_gs.edits.selections import moved
 from budgeted_gs.errors import BudgetedError
 from budgeted_gs.splats import Splats
+from budgeted_gs.transforms import moved
 from budgeted_gs.tree import merge
 from budgeted_gs.tree.factree import Tree, chunks_for
 from budgeted_gs.tree.layer.layers import Layer
 from budgeted_gs.tree.ordering import curve_order, splat_rows
 from budgeted_gs.tree.paper import build_paper_pages
-from budgeted_kernels.harmonics import SH_DC
 from budgeted_kernels.projection import ALPHA_MIN
 
 MOST_CLONED = 4_000_000
@@ -28,9 +27,8 @@ def copies_for(clone: Clone, layers: Sequence[Layer]) -> Splats:
         for splats, weights in layer.selected(clone.selection, degree):
             if (count := count + len(splats)) > MOST_CLONED:
                 raise BudgetedError(f"A clone may copy up to {MOST_CLONED:,} splats; instance a capture for more")
-            sh, opacities = splats.sh * clone.gains, splats.opacities * weights
-            sh[:, 0] += (np.asarray(clone.gains) - 1) * 0.5 / SH_DC
-            copies = replace(splats, positions=moved(splats.positions, clone.move[:3]), opacities=opacities, sh=sh)
+            positions, opacities = moved(splats.positions, clone.move[:3]), splats.opacities * weights
+            copies = replace(splats, positions=positions, opacities=opacities).graded(np.diag(clone.gains))
             parts.append(copies[opacities > ALPHA_MIN])
     splats = Splats.concatenate(parts)
     return splats[np.lexsort(splats.positions.T)]  # an order that no tree has a say in
