@@ -63,7 +63,7 @@ def save_ply(path, columns, **options):
 
 
 def spz_bytes(sections, count, version=3, sh_degree=0, flags=0):
-    from budgeted_gs.formats.spz import zstd
+    from budgeted_gs.formats.spz_capture import zstd
 
     header = struct.pack("<4sIIBBB", b"NGSP", version, count, sh_degree, 12, flags)
     if version < 4:

@@ -1,6 +1,5 @@
 """Writing binary glTF with KHR_gaussian_splatting: one primitive of points, in floats, standing +Y up."""
 
-import struct
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +8,14 @@ import numpy as np
 from budgeted_gs import __version__
 from budgeted_gs.errors import FileError
 from budgeted_gs.files import atomic_write
-from budgeted_gs.formats.glb_capture import EXTENSION, FLOAT, GLB_HEADER, GLB_MAGIC, attributes_of
+from budgeted_gs.formats.glb_capture import CHUNK_HEADER, EXTENSION, FLOAT, GLB_HEADER, GLB_MAGIC, attributes_of
 from budgeted_gs.formats.marks import mark_comments
 from budgeted_gs.formats.packing import json_bytes
 from budgeted_gs.formats.turning import Y_UP, righting, transformed
 from budgeted_gs.formats.writing import SplatSource, described, in_runs, spool_in
 from budgeted_gs.splats import BATCH_ROWS, CaptureInfo, row_width
 
+SPLATTING = {"kernel": "ellipse", "colorSpace": "srgb_rec709_display"}
 _MOST_DATA_BYTES = 2**32 - 2**16  # the file's length has 32 bits, and the JSON takes a little
 
 
@@ -33,13 +33,17 @@ def write_glb(path: str | Path, splats: SplatSource, info: CaptureInfo | None = 
             for name, column in zip(names, columns, strict=True):
                 spool.add(name, column)
             corners += [positions.min(axis=0), positions.max(axis=0)]
-        text = json_bytes(_description(info, count, np.array(corners)))
-        text += b" " * (-len(text) % 4)
-        size = GLB_HEADER.size + len(text) + 8 + count * row_bytes
-        file.write(GLB_HEADER.pack(GLB_MAGIC, 2, size, len(text), b"JSON") + text)
-        file.write(struct.pack("<I4s", count * row_bytes, b"BIN\0"))
+        file.write(glb_opening(_description(info, count, np.array(corners)), count * row_bytes))
         file.writelines(array.data for name in names for array in spool.read(name))
-    return size
+        return file.tell()
+
+
+def glb_opening(description: dict[str, Any], data_bytes: int) -> bytes:
+    """All that comes before the binary data, whose length is a multiple of 4."""
+    text = json_bytes(description)
+    text += b" " * (-len(text) % 4)
+    size = GLB_HEADER.size + len(text) + CHUNK_HEADER.size + data_bytes
+    return GLB_HEADER.pack(GLB_MAGIC, 2, size, len(text), b"JSON") + text + CHUNK_HEADER.pack(data_bytes, b"BIN\0")
 
 
 def _description(info: CaptureInfo, count: int, corners: np.ndarray) -> dict[str, Any]:
@@ -55,7 +59,7 @@ def _description(info: CaptureInfo, count: int, corners: np.ndarray) -> dict[str
     primitive = {
         "mode": 0,
         "attributes": {name: index for index, name in enumerate(attributes)},
-        "extensions": {EXTENSION: {"kernel": "ellipse", "colorSpace": "srgb_rec709_display"}},
+        "extensions": {EXTENSION: SPLATTING},
     }
     extras = {"comments": mark_comments(info)}
     return {

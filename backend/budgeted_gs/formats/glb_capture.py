@@ -1,7 +1,7 @@
 """Reading binary glTF with KHR_gaussian_splatting: every splat primitive of its scene, where its node puts it."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from itertools import tee
 from pathlib import Path
 from typing import Any
@@ -12,13 +12,14 @@ from budgeted_gs.errors import FileError
 from budgeted_gs.formats.blocks import Blocks, check_parts
 from budgeted_gs.formats.capture import FileCapture, NotSplatsError, Rows, srgb_from_linear
 from budgeted_gs.formats.marks import comments_of, with_marks
-from budgeted_gs.formats.reading import check_unpacking, interpreting, parse_json
+from budgeted_gs.formats.reading import check_unpacking, interpreting, parse_json, reading
 from budgeted_gs.formats.table import BinaryTable, require_bytes
 from budgeted_gs.formats.turning import Y_UP, check_even, righting, rotation_matrix, transformed
 from budgeted_gs.splats import COLMAP_UP, CaptureInfo
 
 GLB_MAGIC, EXTENSION, FLOAT = b"glTF", "KHR_gaussian_splatting", 5126
 GLB_HEADER = struct.Struct("<4sIII4s")  # magic, version, the file's length, and the first chunk's length and kind
+CHUNK_HEADER = struct.Struct("<I4s")  # of the second chunk: its length and kind
 _COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", FLOAT: "<f4"}
 _WIDTHS = {"SCALAR": 1, "VEC3": 3, "VEC4": 4}
 _LEAST_SPLAT_BYTES = 32
@@ -31,21 +32,32 @@ def attributes_of(sh_degree: int) -> dict[str, int]:
     return {"POSITION": 3} | {f"{EXTENSION}:{name}": width for name, width in own.items()}
 
 
-def open_glb(path: Path) -> FileCapture:
+def sh_degree_of(attributes: Container[str]) -> int:
+    return sum(f"{EXTENSION}:SH_DEGREE_{band}_COEF_0" in attributes for band in (1, 2, 3))
+
+
+def read_description(path: Path) -> tuple[Any, int, int]:
+    """Its JSON, where its binary data starts, and the length that it claims."""
     require_bytes(path, GLB_HEADER.size)
-    with path.open("rb") as file:
-        _, version, size, text_size, _ = GLB_HEADER.unpack(file.read(GLB_HEADER.size))
+    with reading(path), path.open("rb") as file:
+        magic, version, size, text_size, _ = GLB_HEADER.unpack(file.read(GLB_HEADER.size))
+        if magic != GLB_MAGIC:
+            raise FileError(path, "is not a binary glTF")
         if version != 2:
             raise FileError(path, f"is glTF version {version}, and only 2 is read")
         require_bytes(path, size)
-        gltf = parse_json(path, file, text_size)
+        return parse_json(path, file, text_size), GLB_HEADER.size + text_size + CHUNK_HEADER.size, size
+
+
+def open_glb(path: Path) -> FileCapture:
+    gltf, start, size = read_description(path)
     with interpreting(path, "its glTF description"), np.errstate(all="ignore"):
         if EXTENSION not in gltf.get("extensionsUsed", []):
             raise NotSplatsError(path, f"is a mesh or a plain point cloud, not a splat file: it has no {EXTENSION}")
         extras = gltf["asset"].get("extras")
         comments = comments_of(extras) if isinstance(extras, dict) else []
         turn_back = righting(with_marks(CaptureInfo(0, 0), comments).up, Y_UP).T
-        start, parts = GLB_HEADER.size + text_size + 8, []
+        parts = []
         for primitive, transform in _placed_primitives(gltf):
             parts.append(_Primitive(path, gltf, start, primitive, turn_back @ transform))
             check_parts(path, len(parts))
@@ -82,7 +94,7 @@ class _Primitive(FileCapture):
             raise FileError(
                 path, f"has splats of the kernel {str(options['kernel'])[:40]!r}, and only ellipses are read"
             )
-        degree = sum(f"{EXTENSION}:SH_DEGREE_{band}_COEF_0" in attributes for band in (1, 2, 3))
+        degree = sh_degree_of(attributes)
         self._columns = [
             _Accessor(path, gltf, start, attributes[name], width) for name, width in attributes_of(degree).items()
         ]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from budgeted_gs.errors import FileError
 from budgeted_gs.formats.capture import FileCapture
-from budgeted_gs.formats.compressed_ply import CompressedPlyCapture
+from budgeted_gs.formats.compressed_ply_capture import CompressedPlyCapture
 from budgeted_gs.formats.folders import open_folder
 from budgeted_gs.formats.glb_capture import GLB_MAGIC, open_glb
 from budgeted_gs.formats.ksplat_capture import open_ksplat
@@ -15,7 +15,7 @@ from budgeted_gs.formats.ply_header import read_header
 from budgeted_gs.formats.reading import open_regular, read_json, reading
 from budgeted_gs.formats.sog_capture import open_bundled_sog, open_loose_sog
 from budgeted_gs.formats.splat_capture import SplatCapture
-from budgeted_gs.formats.spz import GZIP_MAGIC, SPZ_MAGIC, SpzCapture
+from budgeted_gs.formats.spz_capture import GZIP_MAGIC, SPZ_MAGIC, SpzCapture
 from budgeted_gs.formats.tileset import open_tileset
 from budgeted_gs.formats.unread import refuse_if_known
 from budgeted_gs.formats.usd_capture import USD_SUFFIXES, UsdCapture
