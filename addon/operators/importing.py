@@ -14,7 +14,7 @@ from mathutils import Matrix, Vector
 
 from budgeted_gs.errors import BudgetedError
 from budgeted_gs.naming import capture_name
-from budgeted_gs.progress import Progress, span
+from budgeted_gs.progress import Progress, nth
 from budgeted_gs.series import are_blocks_of_one_site, are_numbered_alike
 from budgeted_gs.service import calls
 from budgeted_gs.service.library import Recipe
@@ -60,7 +60,7 @@ def surveyor(paths: list[str], method: "Method", *, build: bool) -> Callable[[Pr
         surveys = {}
         backend.library.notice_changes()
         for index, path in enumerate(paths):
-            part = span(progress, index / len(paths), (index + 1) / len(paths))
+            part = nth(progress, index, len(paths))
             backend.library.forget_failures(path)
             if len(paths) == 1:  # the build need not wait for the survey
                 backend.library.request(Recipe(path, method))

@@ -10,7 +10,7 @@ from bpy.types import Depsgraph, RenderEngine, Scene
 from mathutils import Color
 
 from budgeted_gs.errors import BudgetedError, CancelledError, DamagedTreeError
-from budgeted_gs.progress import Progress, span
+from budgeted_gs.progress import Progress, nth
 from budgeted_gs.scene import NEIGHBOUR_FRAMES, Region
 from budgeted_gs.service import calls
 from budgeted_gs.service.client import WorkerStoppedError
@@ -141,7 +141,7 @@ def _draw(
 ) -> None:
     border = Region(*whole.region)
     for index, strip in enumerate(strips):
-        part = span(progress, index / len(strips), (index + 1) / len(strips))
+        part = nth(progress, index, len(strips))
         with session.backend().drawing.borrow(replace(whole, region=strip), part) as drawn:
             above_bottom = border.y + border.height - strip.y - strip.height
             result = engine.begin_result(0, above_bottom, strip.width, strip.height, layer=layer)

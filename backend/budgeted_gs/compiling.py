@@ -7,7 +7,6 @@ import numpy as np
 
 from budgeted_gs.camera import Camera
 from budgeted_gs.demo.cloud import random_splats
-from budgeted_gs.device import cpu_device
 from budgeted_gs.edits import ClosedMesh, Delete, Highlight
 from budgeted_gs.export.exporter import export_tiers
 from budgeted_gs.export.options import ExportOptions
@@ -17,6 +16,7 @@ from budgeted_gs.fit.optimiser import FitState, Optimiser, Shot
 from budgeted_gs.fit.painter import painter_for
 from budgeted_gs.progress import Progress, silent, span
 from budgeted_gs.render.renderer import Renderer
+from budgeted_gs.render.selftest import small_tree
 from budgeted_gs.scene import FrameRequest, Instance
 from budgeted_gs.splats import MemoryCapture
 from budgeted_gs.surface.hits import Hits
@@ -48,17 +48,11 @@ def compile_kernels(progress: Progress = silent) -> None:
 def warm_up(progress: Progress = silent) -> None:
     """Compiles the kernels that import and drawing use, so that no frame waits for a compiler."""
     progress(_STAGE, 0)
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        build_tree(MemoryCapture(random_splats(5000, 3)), Path(folder, "t.factree"), device=cpu_device()) as tree,
-    ):
+    with small_tree() as tree:
+        camera = Camera.look_at((0, -2.5, 1), (0, 0, 0), width=640, height=360)
+        request = FrameRequest(camera, [Instance(tree)], max_splats=1500)
         for step, name in enumerate(("cpu", "auto")):
-            renderer, request = (
-                Renderer(name),
-                FrameRequest(
-                    Camera.look_at((0, -2.5, 1), (0, 0, 0), width=640, height=360), [Instance(tree)], max_splats=1500
-                ),
-            )
+            renderer = Renderer(name)
             progress(_STAGE, 0.4 + 0.3 * step)
             renderer.render(request)
             progress(_STAGE, 0.6 + 0.3 * step)

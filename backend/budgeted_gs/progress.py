@@ -16,6 +16,11 @@ def span(progress: Progress, start: float, stop: float) -> Progress:
     return lambda stage, done: progress(stage, start + (stop - start) * done)
 
 
+def nth(progress: Progress, index: int, count: int) -> Progress:
+    """Progress for one of `count` equal steps."""
+    return span(progress, index / count, (index + 1) / count)
+
+
 def spans(progress: Progress, costs: Sequence[float]) -> list[Progress]:
     """Progress for each of the steps that make up a job, in proportion to their costs."""
     ends = [0, *accumulate(costs)]

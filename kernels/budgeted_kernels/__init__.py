@@ -1,1 +1,1 @@
-"""Per-splat maths, written once and compiled for both Numba and CuPy. See `language` for the rules."""
+"""Per-splat maths, written once and compiled for Numba, CuPy and wgpu. See `language` for the rules."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import statistics
-import zlib
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -12,33 +11,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from PIL import Image, ImageChops, ImageColor
 
 from budgeted_gs.camera import Camera, localised
-from budgeted_gs.errors import BudgetedError
-from budgeted_gs.files import atomic_write
+from budgeted_gs.cli.png import Background, write_png
 from budgeted_gs.limits import MAX_CAMERAS
-from budgeted_gs.progress import Progress, span
+from budgeted_gs.progress import Progress, nth
 from budgeted_gs.scene import NEIGHBOUR_FRAMES, Filter, FrameRequest, Instance
 
 if TYPE_CHECKING:
     from budgeted_gs.render.renderer import Renderer
     from budgeted_gs.tree.factree import Tree
 
-Background = tuple[int, ...] | None  # None is transparent
 
 _BYTES_IN_FLIGHT = 80_000_000
-_BAND_PIXELS = 100_000
 _MOST_WRITERS = 4
-
-
-def background_colour(text: str) -> Background:
-    if text.lower() in ("transparent", "none"):
-        return None
-    try:
-        return ImageColor.getrgb(text)[:3]
-    except ValueError as error:
-        raise BudgetedError(f"{text!r} is not a colour name, a code such as '#87b5e0', or transparent") from error
 
 
 def reframed(camera: Camera, width: int, height: int) -> Camera:
@@ -74,7 +60,7 @@ def render_frames(
             frame = renderer.render(
                 FrameRequest(camera, instances, c, max_splats, neighbours=neighbours, filter=filter),
                 dtype=np.uint8,
-                progress=span(progress, index / total, (index + 1) / total),
+                progress=nth(progress, index, total),
             )
             path = _frame_path(folder, index, _digits_for(total))
             facts = {"splats": int(frame.splats), "ms": round(frame.ms, 2), "c": float(frame.c)}
@@ -113,25 +99,3 @@ def summary(frames: Sequence[dict[str, Any]], folder: Path, device: str) -> str:
     splats, ms = (statistics.median(frame[key] for frame in frames) for key in ("splats", "ms"))
     count = f"{len(frames):,} frames" if len(frames) > 1 else "1 frame"
     return f"{count} in {folder}: typically {splats:,.0f} splats and {ms:,.0f} ms each, on {device}"
-
-
-def write_png(path: Path, premultiplied: np.ndarray, background: Background) -> None:
-    """A band at a time, so that a large frame is copied only once."""
-    height, width = premultiplied.shape[:2]
-    image, rows = Image.new("RGBA" if background is None else "RGB", (width, height)), _BAND_PIXELS // width
-    for top in range(0, height, rows):
-        image.paste(_over(premultiplied[top : top + rows], background), (0, top))
-    with atomic_write(path) as file:
-        image.save(file, "PNG", compress_level=1, compress_type=zlib.Z_RLE)
-
-
-def _over(premultiplied: np.ndarray, background: Background) -> Image.Image:
-    size = premultiplied.shape[1], premultiplied.shape[0]
-    if background is None:
-        return Image.frombytes("RGBa", size, premultiplied.data).convert("RGBA")
-    image = Image.frombytes("RGB", size, premultiplied.data, "raw", "RGBX")
-    if not any(background):
-        return image
-    behind = Image.new("RGB", size, background)
-    behind.paste(0, mask=Image.fromarray(premultiplied[..., 3]))
-    return ImageChops.add(image, behind)

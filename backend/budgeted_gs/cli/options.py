@@ -70,6 +70,10 @@ def add_memory(parser: argparse.ArgumentParser) -> None:
 
 def add_device(parser: argparse.ArgumentParser) -> None:
     add_memory(parser)
+    add_rasterizer(parser)
+
+
+def add_rasterizer(parser: argparse.ArgumentParser) -> None:
     names = "auto", "gsplat", "cupy", "wgpu", "cpu"
     parser.add_argument("--rasterizer", type=str.lower, choices=names, default="auto", help="(default: auto)")
 

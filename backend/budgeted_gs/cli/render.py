@@ -30,7 +30,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, progress: Progress) -> Outcome:
-    from budgeted_gs.cli.frames import background_colour, reframed, render_frames, summary
+    from budgeted_gs.cli.frames import reframed, render_frames, summary
+    from budgeted_gs.cli.png import background_colour
     from budgeted_gs.formats.cameras import read_cameras
 
     background, cameras = background_colour(arguments.background), read_cameras(arguments.cameras)

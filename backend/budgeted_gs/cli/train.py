@@ -18,9 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", type=options.path, required=True, metavar="OUT.ply", help="the result")
     parser.add_argument("--overwrite", action="store_true", help="replace an existing result")
     add_training_arguments(parser)
-    parser.add_argument(
-        "--rasterizer", type=str.lower, choices=("auto", "gsplat", "cupy", "wgpu", "cpu"), default="auto"
-    )
+    options.add_rasterizer(parser)
 
 
 def add_training_arguments(parser: argparse._ActionsContainer) -> None:

@@ -1,1 +1,1 @@
-"""Geometry that places a capture among meshes: which way is up, a stand-in surface, and where meshes hide it."""
+"""What places a capture in a scene: which way is up, where one can stand, and where meshes hide it."""

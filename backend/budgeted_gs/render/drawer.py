@@ -13,7 +13,7 @@ from budgeted_gs.device.base import DeviceArray
 from budgeted_gs.device.tape import taping
 from budgeted_gs.device.workspace import OverLimitError
 from budgeted_gs.errors import BudgetedError
-from budgeted_gs.progress import Progress, silent, span
+from budgeted_gs.progress import Progress, nth, silent
 from budgeted_gs.render import panorama
 from budgeted_gs.render.canvas import Canvas
 from budgeted_gs.render.lens import lens_samples
@@ -215,8 +215,8 @@ class Drawer:
         total, sample = Canvas.blank(canvas.area, np.float32), Canvas.empty(canvas.area, np.float32, canvas.stop_depth)
         cameras = lens_samples(request.camera)
         steady = replace(request, c=self._planner.final(request).c, neighbours=())
-        for index, camera in reversed(list(enumerate(cameras))):  # the depth is the last one's, from the centre
-            step = span(progress, 1 - (index + 1) / len(cameras), 1 - index / len(cameras))
+        for index, camera in enumerate(reversed(cameras)):  # the depth is the last one's, from the centre
+            step = nth(progress, index, len(cameras))
             result = self._final(replace(steady, camera=camera), sample, step)
             np.add(total.rgba, sample.rgba, out=total.rgba)
         canvas.paste(Canvas(canvas.area, np.divide(total.rgba, len(cameras), out=total.rgba), sample.depth))

@@ -2,6 +2,8 @@
 
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -60,7 +62,7 @@ def _tested(name: RasterizerName) -> RasterizerStatus:
 
 def check_rasterizer(rasterizer: Rasterizer) -> RasterizerStatus:
     """Draws a small tree at two levels of detail."""
-    with tempfile.TemporaryDirectory() as folder, _test_tree(Path(folder)) as tree:
+    with small_tree() as tree:
         renderer, reference = Drawer(rasterizer, 200_000_000), Drawer(make_rasterizer("cpu"), 200_000_000)
         for budget, least in _AGREEMENT_DB.items():
             request = FrameRequest(_CAMERA, [Instance(tree)], c=0, max_splats=budget)
@@ -76,5 +78,11 @@ def check_rasterizer(rasterizer: Rasterizer) -> RasterizerStatus:
         )
 
 
-def _test_tree(folder: Path) -> Tree:
-    return build_tree(MemoryCapture(random_splats(5000, 3)), folder / "test.factree", device=cpu_device())
+@contextmanager
+def small_tree() -> Iterator[Tree]:
+    capture = MemoryCapture(random_splats(5000, 3))
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        build_tree(capture, Path(folder, "small.factree"), device=cpu_device()) as tree,
+    ):
+        yield tree

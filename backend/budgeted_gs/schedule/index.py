@@ -8,6 +8,7 @@ import numpy as np
 
 from budgeted_gs.device import Device, cpu_device
 from budgeted_gs.device.base import DeviceArray
+from budgeted_gs.recent import Recent
 from budgeted_gs.tree.factree import Tree
 from budgeted_kernels.cpu_forecasts import tabulate_pages
 from budgeted_kernels.forecasts import PageCurves
@@ -32,7 +33,7 @@ class Index:
     """Chunks and pages are numbered through all the trees. It keeps no tree open."""
 
     def __init__(self, trees: Sequence[Tree], device: Device) -> None:
-        self._device, self._tables = device, dict[tuple[int, ...], PageTable]()
+        self._device, self._tables = device, Recent[PageTable](_KEPT_TABLES)
         chunk_starts = np.cumsum([0, *(tree.chunk_count for tree in trees)]).tolist()
         page_starts = np.cumsum([0, *(len(tree.pages) for tree in trees)]).tolist()
         self.first_chunks = WeakKeyDictionary(zip(trees, chunk_starts, strict=False))
@@ -51,11 +52,7 @@ class Index:
         return sum(array.nbytes for array in (*arrays, *(table.rows for table in self._tables.values())))
 
     def table_of(self, trees: Sequence[Tree]) -> PageTable:
-        key = tuple(self._first_pages[tree] for tree in trees)
-        table = self._tables[key] = self._tables.pop(key) if key in self._tables else self._new_table(trees)
-        if len(self._tables) > _KEPT_TABLES:
-            del self._tables[next(iter(self._tables))]
-        return table
+        return self._tables.get(tuple(self._first_pages[tree] for tree in trees), lambda: self._new_table(trees))
 
     def _new_table(self, trees: Sequence[Tree]) -> PageTable:
         parts, first_row = [], 0

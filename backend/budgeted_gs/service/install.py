@@ -64,11 +64,8 @@ class Installation:
                 raise
             except BudgetedError as error:
                 left_out.append(f"{loss}. {error}")
-        worker = Worker(str(self.python))
-        try:
+        with closing(Worker(str(self.python))) as worker:
             worker.call(calls.CompileKernels(), span(progress, 0.5, 1.0))
-        finally:
-            worker.close()
         self._receipt_path.write_text(
             json.dumps({"wheel": self._wheel_digest(), "made_by": sys.executable, "left_out": left_out})
         )

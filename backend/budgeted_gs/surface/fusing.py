@@ -7,10 +7,11 @@ import numpy as np
 
 from budgeted_gs.errors import BudgetedError
 from budgeted_gs.progress import Progress, silent
+from budgeted_gs.recent import Recent
 from budgeted_gs.render.renderer import Renderer
 from budgeted_gs.scene import Instance
 from budgeted_gs.schedule.view import shown
-from budgeted_gs.surface.keeping import Recent, capture_key, kept_mesh
+from budgeted_gs.surface.keeping import capture_key, kept_mesh
 from budgeted_gs.surface.meshing import EMPTY, Mesh
 from budgeted_gs.surface.tiles import choose_tiles
 from budgeted_gs.tree.keepsakes import Keepsakes, digest

@@ -1,13 +1,11 @@
 """Tiles' meshes, kept in memory and on disk, so that a moving mesh or another process costs only the new tiles."""
 
-from collections.abc import Callable, Hashable
-from typing import Generic, TypeVar
-
 import numpy as np
 
 from budgeted_gs import __version__
 from budgeted_gs.edits import Clone
 from budgeted_gs.edits.selections import Boxes
+from budgeted_gs.recent import Recent
 from budgeted_gs.render.renderer import Renderer
 from budgeted_gs.scene import Instance
 from budgeted_gs.surface.meshing import Mesh, tile_mesh
@@ -16,22 +14,6 @@ from budgeted_gs.tree.edited import EditedTree, edited
 from budgeted_gs.tree.keepsakes import Keepsakes, digest
 
 _REACH = 0.75  # of a tile's side, from its centre: the splats that shape it
-
-Value = TypeVar("Value")
-
-
-class Recent(Generic[Value]):
-    """The `count` values that were used last."""
-
-    def __init__(self, count: int) -> None:
-        self._count = count
-        self._values: dict[Hashable, Value] = {}
-
-    def get(self, key: Hashable, make: Callable[[], Value]) -> Value:
-        value = self._values[key] = self._values.pop(key) if key in self._values else make()
-        if len(self._values) > self._count:
-            del self._values[next(iter(self._values))]
-        return value
 
 
 _meshes: Recent[Mesh] = Recent(600)  # of up to about 50 kB

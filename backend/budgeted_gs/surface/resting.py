@@ -7,7 +7,7 @@ import numpy as np
 
 from budgeted_gs.camera import Camera
 from budgeted_gs.placement.mesh_depth import mesh_depth
-from budgeted_gs.progress import Progress, silent, span
+from budgeted_gs.progress import Progress, nth, silent
 from budgeted_gs.render.renderer import Renderer
 from budgeted_gs.scene import Instance, Region
 from budgeted_gs.surface.fusing import surface_near
@@ -40,7 +40,7 @@ def resting_move(
     move, size = np.eye(4), float(np.ptp(vertices, axis=0).max())
     for index in range(_PASSES):
         footprint = _Footprint(moved(vertices, move[:3]), size)
-        ground = footprint.ground(renderer, instances, span(progress, index / _PASSES, (index + 1) / _PASSES))
+        ground = footprint.ground(renderer, instances, nth(progress, index, _PASSES))
         if np.isnan(ground).all():
             return move if index else None
         step = np.eye(4) if up is None else footprint.tilt(move[:3, :3] @ up, ground)

@@ -12,7 +12,7 @@ from budgeted_gs.export.regions import Regions
 from budgeted_gs.export.spool import spool_in
 from budgeted_gs.fit.optimiser import Shot, mean_psnr
 from budgeted_gs.fit.painter import Painter
-from budgeted_gs.progress import Progress, silent, span
+from budgeted_gs.progress import Progress, nth, silent, span, spans
 from budgeted_gs.train.bounds import certificate, colour_floor_constant
 from budgeted_gs.train.curve import Floor, Point
 from budgeted_gs.train.trainer import Trainer
@@ -36,14 +36,11 @@ def capture_floor(tree: Tree, options: ExportOptions, scratch: str | Path, *, pr
     counts, points = ladder(int(0.7 * tree.info.splats), 8), []
     with spool_in(Path(scratch)) as spool:
         regions = Regions(tree, options, spool, span(progress, 0, 0.02))
-        maker, surveyed = (
-            TierMaker(regions, options.cameras, options, spool),
-            0.55 if options.preset == "quick" else 0.1,
-        )
+        maker = TierMaker(regions, options.cameras, options, spool)
+        surveyed = 0.55 if options.preset == "quick" else 0.1
         maker.survey(counts, span(progress, 0.02, surveyed))
-        ends = np.cumsum([0, *np.add(counts, 200_000)]) / (sum(counts) + 200_000 * len(counts))
-        for index, count in enumerate(counts):
-            step = span(span(progress, surveyed, 1), ends[index], ends[index + 1])
+        steps = spans(span(progress, surveyed, 1), [count + 200_000 for count in counts])
+        for count, step in zip(counts, steps, strict=True):
             tier = maker.of_count(count, span(step, 0, 0.8))
             step("Measuring", 0.8)
             rows = np.concatenate(list(map(splat_rows, tier.batches()))) if count <= regions.sizes[0] else None
@@ -61,7 +58,7 @@ def photo_floor(trainer: Trainer, cap: int | None, progress: Progress = silent) 
     counts, steps = ladder(cap, 8), max(1, round(_FINE_TUNING * trainer.steps_for(cap)))
     full = trainer.train(*trainer.start(cap), None, span(progress, 0, 0.7))
     for index, count in enumerate(counts):
-        step = span(span(progress, 0.7, 1), index / len(counts), (index + 1) / len(counts))
+        step = nth(span(progress, 0.7, 1), index, len(counts))
         rows = trainer.pruned(full, count, steps, step) if count < len(full) else full
         points.append(_point(count, mean_psnr(painter, rows, shots), rows, shots, painter))
     return Floor(points, cap, colour_floor_constant(shot.image for shot in shots))

@@ -53,12 +53,12 @@ def build_tree(
         raise FileError(capture.name, f"has {capture.info.splats:,} splats; the limit is {MAX_SPLATS:,}")
     device = device or (cuda_device() if "cupy" not in ruled_out and _gpu_builds_rightly() else cpu_device())
     device = device if device.builds_trees else cpu_device()
-    with suppress(
-        *[MemoryError] * device.has_own_memory
-    ):  # the viewport and other programs may have left it too little
-        return _build(capture, Path(path), method, device, grain, memory, progress)
-    device.trim(pinned=True)
-    return _build(capture, Path(path), method, cpu_device(), grain, memory, progress)
+    if device.has_own_memory:
+        with suppress(MemoryError):  # the viewport and other programs may have left it too little
+            return _build(capture, Path(path), method, device, grain, memory, progress)
+        device.trim(pinned=True)
+        device = cpu_device()
+    return _build(capture, Path(path), method, device, grain, memory, progress)
 
 
 @cache

@@ -8,6 +8,7 @@ from budgeted_gs.crops import Crop, crop_edits
 from budgeted_gs.edits import Delete, Edit, sphere
 from budgeted_gs.errors import BudgetedError
 from budgeted_gs.progress import Progress, silent, span
+from budgeted_gs.recent import Recent
 from budgeted_gs.tree.edited import edited
 from budgeted_gs.tree.factree import Tree
 from budgeted_gs.tree.floaters import floaters
@@ -16,7 +17,7 @@ _SAMPLE = 150_000
 _KEPT_STRENGTHS = 4
 
 _skies: WeakKeyDictionary[Tree, Sky] = WeakKeyDictionary()
-_floaters: WeakKeyDictionary[Tree, dict[float, Edit]] = WeakKeyDictionary()  # by strength: every frame asks again
+_floaters: WeakKeyDictionary[Tree, Recent[Edit]] = WeakKeyDictionary()  # by strength: every frame asks again
 
 
 class NothingLeftError(BudgetedError):
@@ -55,10 +56,8 @@ def filter_edits(tree: Tree, floater_strength: float, without_sky: bool, progres
     under_sky = sphere(sky.centre, min(sky.nearest, 1e30))
     edits: list[Edit] = [Delete(~under_sky)] if without_sky else []
     if floater_strength:
-        known = _floaters.setdefault(tree, {})
-        if floater_strength not in known:
-            known[floater_strength] = Delete(floaters(tree, floater_strength, progress) & under_sky)
-        edits.append(known[floater_strength])
-        if len(known) > _KEPT_STRENGTHS:
-            del known[next(iter(known))]
+        known = _floaters.setdefault(tree, Recent(_KEPT_STRENGTHS))
+        edits.append(
+            known.get(floater_strength, lambda: Delete(floaters(tree, floater_strength, progress) & under_sky))
+        )
     return edits

@@ -12,7 +12,7 @@ from budgeted_gs.lighting.looks import Looks
 from budgeted_gs.lighting.shading import Shader
 from budgeted_gs.lighting.terms import Shading
 from budgeted_gs.placement.mesh_depth import mesh_depth
-from budgeted_gs.progress import Progress, span
+from budgeted_gs.progress import Progress, nth
 from budgeted_gs.render.renderer import Renderer
 from budgeted_gs.scene import FrameRequest, Region
 from budgeted_gs.service import calls
@@ -63,7 +63,7 @@ def _render(call: calls.RenderRegion, progress: Progress) -> tuple[dict[str, np.
             stop = Contact(surface, *where, splat_reach(requests[middle].instances)).clear_of_ground(stop)
         totals: dict[str, np.ndarray] = {}
         for index, request in enumerate(requests):
-            part = span(progress, index / len(requests), (index + 1) / len(requests))
+            part = nth(progress, index, len(requests))
             frame, camera = drawer.render(request, progress=part), Camera(**call.moments[index]["camera"])
             layers = {"Combined": frame.rgba}
             if stop is not None:

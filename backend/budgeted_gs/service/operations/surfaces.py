@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from budgeted_gs.progress import Progress, span
+from budgeted_gs.progress import Progress, nth
 from budgeted_gs.service import calls
 from budgeted_gs.service.operations.stage import Stage
 from budgeted_gs.surface.fusing import surface_near
@@ -24,6 +24,6 @@ def drop_to_ground(call: calls.DropToGround, progress: Progress) -> list[np.ndar
     with stage.renderer(call.renderer) as renderer:
         instances = stage.instances(call.instances)
         for index, mesh in enumerate(call.meshes):
-            part = span(progress, index / len(call.meshes), (index + 1) / len(call.meshes))
+            part = nth(progress, index, len(call.meshes))
             moves.append(resting_move(renderer, instances, mesh["positions"], mesh["triangles"], mesh["up"], part))
     return moves
