@@ -93,3 +93,9 @@ def test_the_command(kind, cartoon, tmp_path, capsys, monkeypatch):
     assert json.loads((tmp_path / "out/floor.json").read_text())["points"] == points
     assert len(ElementTree.parse(facts["plot"]).findall("{*}circle")) == 10
     assert main(words) == 1 and "already exists" in capsys.readouterr().err
+
+
+def test_a_tileset_is_read_as_a_capture_and_not_as_photos(tmp_path, capsys):
+    (path := tmp_path / "tileset.json").write_text('{"asset": {}, "root": {}}')
+    assert main(["floor", str(path), "-o", str(tmp_path / "out")]) == 1
+    assert "another program's tileset" in capsys.readouterr().err

@@ -57,10 +57,11 @@ def run(arguments: argparse.Namespace, progress: Progress) -> Outcome:
 
 def _is_photo_set(path: Path) -> bool:
     from budgeted_gs.formats.colmap import find_model
+    from budgeted_gs.formats.sog_capture import SOG_META
+    from budgeted_gs.formats.tileset import TILESET
 
-    is_listing = path.suffix.lower() in (".json", ".xml", ".csv", ".xmp") and not path.name.lower().endswith(
-        "meta.json"
-    )
+    is_index = path.name.lower().endswith((SOG_META, TILESET))  # of a capture in several files
+    is_listing = path.suffix.lower() in (".json", ".xml", ".csv", ".xmp") and not is_index
     return is_listing or bool(find_model(path)) or any(path.glob("transforms*.json"))
 
 
