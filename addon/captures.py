@@ -1,35 +1,25 @@
-"""Capture objects, and how a scene's are described to the backend."""
+"""Capture objects: finding them, and their coordinates."""
 
 import itertools
 import json
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import bpy
 import numpy as np
-from bpy.types import Depsgraph, Mesh, Object
+from bpy.types import Mesh, Object
 
-from budgeted_gs.crops import crop_edits
-from budgeted_gs.edits.actions import grading
 from budgeted_gs.errors import BudgetedError
 from budgeted_gs.service import calls
-from budgeted_gs.service.library import Placement, Recipe, Rows, StoredEdit, rows
-from budgeted_gs.transforms import corners_of, moved, scale_of
+from budgeted_gs.service.library import Recipe
+from budgeted_gs.transforms import corners_of, moved
 
-from . import crops, stored_edits
+from . import stored_edits
 from .paths import capture_path
 
 ObjectKey = tuple[str, str | None]
 """Finds an object in `bpy.data.objects`. Unlike a reference, it is safe to keep across undo."""
-
-
-class Placed(NamedTuple):
-    placement: Placement
-    owner: ObjectKey  # the capture, or the object that instances it
-    bounds: Rows
-    capture: ObjectKey
 
 
 def key_of(obj: Object) -> ObjectKey:
@@ -65,6 +55,11 @@ def in_scene(scene: bpy.types.Scene) -> Iterator[Object]:
 
 def any_in_file() -> bool:
     return any(mesh.budgeted_gs_path for mesh in bpy.data.meshes)
+
+
+def instanced_by(obj: Object) -> Sequence[Object]:
+    """The objects of the collection that it instances."""
+    return obj.instance_collection.all_objects if obj.instance_type == "COLLECTION" and obj.instance_collection else ()
 
 
 def blocks_of(capture: Object) -> list[Object]:
@@ -134,104 +129,3 @@ def whole_recipe(mesh: Mesh) -> Recipe:
     """Of its tree before any edits."""
     data = mesh.budgeted_gs
     return Recipe(capture_path(mesh), data.method, stored_edits.parts_of(mesh), blocks=tuple(data.blocks.splitlines()))
-
-
-def edited_placement(mesh: Mesh) -> Placement:
-    """With nothing that belongs to an object: no transform, crops, filters or grading."""
-    return Placement(whole_recipe(mesh), edits=stored_edits.edits_of(mesh))
-
-
-def placement_of(capture: Object, depsgraph: Depsgraph) -> Placement:
-    own = _placement(capture, crops.by_capture(), depsgraph)
-    return replace(own, transform=rows(np.array(capture.evaluated_get(depsgraph).matrix_world) @ own.transform))
-
-
-def crop_texts(capture: Object, own_crops: list[Object], depsgraph: Depsgraph) -> list[str]:
-    scale = scale_of(capture_to_world(capture.evaluated_get(depsgraph))) if own_crops else 1.0
-    shapes = (crops.shape_of(crop, capture_to_object(capture.data), scale, depsgraph) for crop in own_crops)
-    return [edit.text for edit in crop_edits(list(filter(None, shapes)))]
-
-
-def placements(depsgraph: Depsgraph) -> list[Placed]:
-    """Every capture that the depsgraph shows, instances included."""
-    if not any_in_file():
-        return []
-    own: dict[Object, tuple[Placement, Rows]] = {}
-    placed, all_crops = [], crops.by_capture()
-    for capture, matrix, owner in _shown(depsgraph):
-        if capture not in own:
-            own[capture] = _placement(capture, all_crops, depsgraph), rows(capture.data.budgeted_gs.bounds)
-        if abs(np.linalg.det(matrix)) > 0:  # scaling to zero is a common way to hide
-            placement, bounds = own[capture]
-            placed.append(
-                Placed(
-                    replace(placement, transform=rows(matrix @ placement.transform)),
-                    key_of(owner),
-                    bounds,
-                    key_of(capture),
-                )
-            )
-    return sorted(placed, key=lambda one: (one.owner[0], one.placement.transform))
-
-
-def _shown(depsgraph: Depsgraph) -> Iterator[tuple[Object, np.ndarray, Object]]:
-    """Each capture, where it stands, and the object that puts it there."""
-    captures = [obj for obj in bpy.data.objects if is_capture(obj)]
-    if not _may_be_instanced(captures):  # walking every instance of a scattered forest takes long
-        yield from (
-            (obj.original, np.array(obj.matrix_world), obj.original) for obj in depsgraph.objects if is_capture(obj)
-        )
-        return
-    by_source = {_source_of(capture.data): capture for capture in reversed(captures)}
-    for one in depsgraph.object_instances:
-        obj = one.object
-        if obj.type == "MESH" and one.show_self:
-            # Geometry Nodes may instance a capture's mesh alone, under the name of the object that has the nodes.
-            capture = (
-                obj.original if is_capture(obj) else by_source.get(_source_of(obj.data)) if one.is_instance else None
-            )
-            if capture and (one.is_instance or not _is_only_instancer(obj)):
-                yield capture, np.array(one.matrix_world), (one.parent if one.is_instance else obj).original
-
-
-def _is_only_instancer(evaluated: Object) -> bool:
-    """Nodes on a capture itself may have replaced its corners with instances of them."""
-    return any(modifier.type == "NODES" for modifier in evaluated.modifiers) and not evaluated.data.vertices
-
-
-def _may_be_instanced(captures: list[Object]) -> bool:
-    """By a parent's vertices or faces, or by whatever refers to a capture or to a collection around one."""
-    around = set(captures)
-    for capture in captures:
-        ancestor = capture.parent
-        while ancestor and ancestor.instance_type == "NONE":
-            ancestor = ancestor.parent
-        if ancestor or capture.modifiers:
-            return True
-    holders = {one for one in bpy.data.collections if not around.isdisjoint(one.all_objects)}
-    for used, users in bpy.data.user_map(
-        subset=around | holders, value_types={"OBJECT", "NODETREE", "PARTICLE"}
-    ).items():
-        if any(used in holders or not isinstance(user, Object) or user.modifiers for user in users):
-            return True
-    return False
-
-
-def _source_of(mesh: Mesh) -> tuple[str, str, tuple[StoredEdit, ...]] | None:
-    """It tells captures' meshes apart, even as the copies that Geometry Nodes make."""
-    path = mesh.budgeted_gs_path
-    return (path, mesh.budgeted_gs.parts, stored_edits.edits_of(mesh)) if path else None
-
-
-def _placement(capture: Object, all_crops: dict[Object, list[Object]], depsgraph: Depsgraph) -> Placement:
-    """In the object's own space."""
-    own, look = edited_placement(capture.data), capture.evaluated_get(depsgraph).budgeted_gs
-    strength = capture.budgeted_gs.floater_strength
-    return Placement(
-        replace(own.recipe, finds_floaters=strength > 0),
-        rows(capture_to_object(capture.data)),
-        rows(grading(look.exposure, look.saturation, look.tint)),
-        edits=(*own.edits, *map(StoredEdit, crop_texts(capture, all_crops.get(capture, []), depsgraph))),
-        floater_strength=strength,
-        without_sky=not capture.budgeted_gs.show_sky,
-    )

@@ -12,6 +12,7 @@ from budgeted_gs.crops import Crop
 from budgeted_gs.edits import ClosedMesh
 from budgeted_gs.errors import BudgetedError
 
+from .paths import capture_meshes
 from .triangles import triangles_of
 
 _DRIVEN = "budgeted_gs.crop_link"
@@ -76,7 +77,7 @@ def _steadied(length: float) -> float:
 
 def _keep_evaluated(*_: Any) -> None:
     """Blender neither animates nor constrains a hidden object, unless a visible one depends on it. A driver says so."""
-    if not any(mesh.budgeted_gs_path for mesh in bpy.data.meshes):
+    if not capture_meshes():
         return
     for capture, crops in by_capture().items():
         moving = [crop for crop in crops if crop.animation_data or crop.constraints]

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator
 
 import numpy as np
-from bpy.types import Depsgraph, Mesh, Object
+from bpy.types import Context, Depsgraph, Mesh, Object
 
 from budgeted_gs.lighting.terms import Triangles
 from budgeted_gs.service import calls
@@ -21,6 +21,10 @@ def is_artists(obj: Object) -> bool:
     """False for a capture, its proxy and its crops."""
     settings = obj.budgeted_gs
     return not (captures.is_capture(obj) or settings.is_proxy or settings.is_surface or crops.is_crop(obj))
+
+
+def selected(context: Context) -> set[Object]:
+    return set(filter(is_artists, context.view_layer.objects.selected))
 
 
 def lineage(obj: Object | None) -> Iterator[Object]:

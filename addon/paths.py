@@ -21,7 +21,7 @@ def capture_path(mesh: bpy.types.Mesh) -> str:
     return absolute(mesh.budgeted_gs_path, mesh.library)
 
 
-def _capture_meshes() -> list[bpy.types.Mesh]:
+def capture_meshes() -> list[bpy.types.Mesh]:
     return [mesh for mesh in bpy.data.meshes if mesh.budgeted_gs_path]
 
 
@@ -49,7 +49,7 @@ def _repaired(stored: str, project: Path) -> str | None:
 
 
 def _after_loading(*_: Any) -> None:
-    for mesh in _capture_meshes():
+    for mesh in capture_meshes():
         _find(mesh, mesh.library)
 
 
@@ -60,7 +60,7 @@ def _after_importing(imported: Any, *_: Any) -> None:
 
 
 def _before_saving(blend_path: str, *_: Any) -> None:
-    for mesh in _capture_meshes():
+    for mesh in capture_meshes():
         if mesh.library is None:
             mesh.budgeted_gs.saved_path = path = capture_path(mesh)
             if blend_path:  # the startup file has none
@@ -70,7 +70,7 @@ def _before_saving(blend_path: str, *_: Any) -> None:
 
 def _after_saving(*_: Any) -> None:
     """The file that was written may be a copy elsewhere, so its relative paths mean nothing to the open one."""
-    for mesh in _capture_meshes():
+    for mesh in capture_meshes():
         if mesh.library is None:
             mesh.budgeted_gs_path = mesh.budgeted_gs.saved_path
 

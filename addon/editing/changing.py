@@ -12,7 +12,7 @@ from budgeted_gs.service import calls
 
 from .. import captures, settings, stored_edits
 from ..operators.base import select_only
-from .stack import EditAction, push, push_graft, set_selection
+from .stack import EditAction, push, push_graft, required, set_selection
 
 
 class DeleteSplats(EditAction):
@@ -35,8 +35,7 @@ class HideSplats(EditAction):
     bl_options = {"UNDO"}
 
     def act(self, context: Context) -> None:
-        if not (selection := stored_edits.selection_of(self.capture.data)):
-            raise BudgetedError("Select some splats first")
+        selection = required(stored_edits.selection_of(self.capture.data))
         hidden = stored_edits.selection_of(self.capture.data, "hidden")
         set_selection(self.capture, hidden | selection if hidden else selection, "hidden")
         set_selection(self.capture, None)

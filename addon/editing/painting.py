@@ -1,7 +1,7 @@
 """The brushes that paint colour, and copies of other splats."""
 
 import numpy as np
-from bpy.props import BoolProperty, FloatProperty, FloatVectorProperty, IntProperty
+from bpy.props import BoolProperty, FloatProperty, FloatVectorProperty
 from bpy.types import Context, Event
 
 from budgeted_gs.edits import Edit, Recolour, brush
@@ -11,16 +11,9 @@ from budgeted_gs.service import calls
 from .. import session, settings, stored_edits
 from .sight import Sight
 from .stack import EditAction, push, push_graft
-from .strokes import Dragging, circle
+from .strokes import Brushing
 
 _MOST_PROBES = 20  # of the surface along a stroke
-
-
-class Brushing(Dragging):
-    radius: IntProperty(name="Radius", default=25, min=1, max=1000, subtype="PIXEL")
-
-    def outline(self, points: np.ndarray) -> np.ndarray:
-        return circle(points[-1], self.radius)
 
 
 class Paint(Brushing, EditAction):

@@ -3,12 +3,11 @@
 from typing import Any
 
 import numpy as np
-from bpy.props import BoolProperty, EnumProperty, FloatProperty, FloatVectorProperty, IntProperty, StringProperty
+from bpy.props import BoolProperty, EnumProperty, FloatProperty, FloatVectorProperty, StringProperty
 from bpy.types import Context, Event, Object
 
 from budgeted_gs import edits
 from budgeted_gs.edits import Edit, Selection, from_text
-from budgeted_gs.errors import BudgetedError
 from budgeted_gs.service import calls
 from budgeted_gs.transforms import scale_of
 
@@ -16,8 +15,8 @@ from .. import captures, stored_edits
 from ..operators.base import select_only
 from ..viewport import picking
 from .sight import Sight
-from .stack import EditAction, set_selection
-from .strokes import Dragging, circle
+from .stack import EditAction, required, set_selection
+from .strokes import Brushing, Dragging
 
 _OBJECT_SHARE = 0.15  # of the view's width: about how far an object that is clicked may reach
 
@@ -88,16 +87,11 @@ class SelectLasso(Drawn, EditAction):
         return edits.lasso(camera, points, depth)
 
 
-class SelectBrush(Drawn, EditAction):
+class SelectBrush(Drawn, Brushing, EditAction):
     """Select the splats under a brush"""
 
     bl_idname = "budgeted_gs.select_brush"
     bl_label = "Select Splats with Brush"
-
-    radius: IntProperty(name="Radius", default=25, min=1, max=1000, subtype="PIXEL")
-
-    def outline(self, points: np.ndarray) -> np.ndarray:
-        return circle(points[-1], self.radius)
 
     def preview(self) -> Edit:
         return edits.Recolour.graded(self.chosen(), -1, 0) if self.mode == "SUB" else edits.Highlight(self.chosen())
@@ -236,8 +230,7 @@ class ResizeSelection(EditAction):
     grow: BoolProperty(default=True, options={"SKIP_SAVE"})
 
     def act(self, context: Context) -> None:
-        if not (selection := stored_edits.selection_of(self.capture.data)):
-            raise BudgetedError("Select some splats first")
+        selection = required(stored_edits.selection_of(self.capture.data))
         grows = self.grow
         self.ask(
             lambda instance: calls.ResizeSelection(instance, selection.text, grows),

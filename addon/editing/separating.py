@@ -13,6 +13,7 @@ from budgeted_gs.transforms import translation
 
 from .. import captures, session, stored_edits
 from ..operators.base import add_object, find_again, select_only
+from ..placements import placement_of
 from .stack import EditAction, push, set_selection, stamped
 
 
@@ -25,7 +26,7 @@ class SeparateSplats(EditAction):
 
     def act(self, context: Context) -> None:
         capture, selection, library = self.capture, self.selection, session.backend().library
-        placement, key = captures.placement_of(capture, context.evaluated_depsgraph_get()), captures.key_of(capture)
+        placement, key = placement_of(capture, context.evaluated_depsgraph_get()), captures.key_of(capture)
         recipe = placement.recipe.plain
         recipe = replace(recipe, parts=(*recipe.parts, placement.edits + stamped(capture, [Delete(~selection)])))
 

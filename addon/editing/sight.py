@@ -9,12 +9,12 @@ from bpy.types import Context, Object
 from numpy.typing import ArrayLike
 
 from budgeted_gs.edits import Convex, Selection, Stencil
-from budgeted_gs.progress import silent
 from budgeted_gs.service.payloads import plain_camera
 from budgeted_gs.service.previews import Picture, View
 from budgeted_gs.transforms import scale_of
 
 from .. import cameras, captures, session, settings
+from ..placements import exact_instances
 from ..viewport import contents, drawing, picking
 
 _LEVEL = 0.7  # the cosine of the steepest slope that is taken for ground
@@ -45,7 +45,7 @@ class Sight:
         context, backend, camera = self._context, session.backend(), plain_camera(self.camera)
         depsgraph = context.evaluated_depsgraph_get()
         placed = contents.in_viewport(context, depsgraph) if self.in_viewport else contents.in_view_layer(depsgraph)
-        instances = backend.library.exact_instances([one.placement for one in placed], silent)
+        instances = exact_instances(placed)
         shown = backend.previews.picture(drawing.viewport_key(context)) if self.in_viewport else None
         if shown and shown.final and (shown.view.camera, shown.view.instances) == (camera, instances):
             return shown

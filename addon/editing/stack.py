@@ -17,6 +17,7 @@ from budgeted_gs.service.payloads import Counts, InstanceFields
 
 from .. import captures, session, stored_edits
 from ..operators.base import CaptureAction, find_again
+from ..placements import placement_of
 from ..properties import ObjectSettings
 from ..viewport import contents
 
@@ -51,9 +52,15 @@ def set_selection(capture: Object, selection: Selection | None, name: str = "sel
     setattr(capture.data.budgeted_gs, name, selection.text if selection else "")
 
 
+def required(selection: Selection | None) -> Selection:
+    if not selection:
+        raise BudgetedError("Select some splats first")
+    return selection
+
+
 def counts(capture: Object) -> Counts:
     """For scripts, which wait for it. A viewport's picture brings its own."""
-    backend, placement = session.backend(), captures.placement_of(capture, bpy.context.evaluated_depsgraph_get())
+    backend, placement = session.backend(), placement_of(capture, bpy.context.evaluated_depsgraph_get())
     selection = stored_edits.shown_selection(capture.data)
     marks = (StoredEdit(Highlight(selection).text),) if selection else ()
     (instance,) = backend.library.exact_instances([replace(placement, edits=placement.edits + marks)], silent)
@@ -72,9 +79,7 @@ class EditAction(CaptureAction):
 
     @property
     def selection(self) -> Selection:
-        if not (selection := stored_edits.shown_selection(self.capture.data)):
-            raise BudgetedError("Select some splats first")
-        return selection
+        return required(stored_edits.shown_selection(self.capture.data))
 
     def ask(
         self,
@@ -85,7 +90,7 @@ class EditAction(CaptureAction):
     ) -> None:
         """Asks the backend about the capture, less what is hidden if `as_shown`. The answer brings an undo step."""
         capture, backend = self.capture, session.backend()
-        placement = captures.placement_of(capture, bpy.context.evaluated_depsgraph_get())
+        placement = placement_of(capture, bpy.context.evaluated_depsgraph_get())
         if as_shown:
             placement = replace(placement, edits=placement.edits + contents.hiding_edits(capture.data))
         key = captures.key_of(capture)

@@ -5,7 +5,7 @@ from typing import Any
 import bpy
 import gpu
 import numpy as np
-from bpy.props import CollectionProperty
+from bpy.props import CollectionProperty, IntProperty
 from bpy.types import Context, Event
 from gpu_extras.batch import batch_for_shader
 
@@ -110,3 +110,10 @@ class Dragging:
             return {"CANCELLED"}
         context.area.tag_redraw()
         return {"RUNNING_MODAL"}
+
+
+class Brushing(Dragging):
+    radius: IntProperty(name="Radius", default=25, min=1, max=1000, subtype="PIXEL")
+
+    def outline(self, points: np.ndarray) -> np.ndarray:
+        return circle(points[-1], self.radius)

@@ -8,11 +8,11 @@ from bpy.types import Depsgraph, Scene
 
 from budgeted_gs.errors import BudgetedError, DamagedTreeError
 from budgeted_gs.lighting.terms import Shading
-from budgeted_gs.progress import silent
 from budgeted_gs.service.client import WorkerStoppedError
 from budgeted_gs.service.payloads import Moment, plain_camera
 
-from .. import cameras, captures, session, settings
+from .. import cameras, session, settings
+from ..placements import exact_instances, placed_in
 from ..render import compositing, failing
 from . import asking, rig
 
@@ -57,15 +57,15 @@ def _after_evaluation(scene: Scene, depsgraph: Depsgraph) -> None:
 
 
 def _light(scene: Scene, depsgraph: Depsgraph) -> None:
-    evaluated, backend = scene.evaluated_get(depsgraph), session.backend
-    if not (placed := captures.placements(depsgraph)):
+    evaluated = scene.evaluated_get(depsgraph)
+    if not (placed := placed_in(depsgraph)):
         return rig.switch_off()
-    instances = backend().library.exact_instances([one.placement for one in placed], silent)
+    instances = exact_instances(placed)
     camera = plain_camera(cameras.of_object(scene.camera, depsgraph, evaluated))
     moment = Moment(camera=camera, instances=instances)
     if not (make_call := asking.light_call(scene, depsgraph, moment, settings.render_detail(evaluated))):
         return rig.switch_off()
-    light = backend().drawing.call(call := make_call())
+    light = session.backend().drawing.call(call := make_call())
     rig.fill(scene, call, light)
     if depsgraph.view_layer.name == compositing.layer_of(scene).name:
         _frame.shading = {**call.shading, "surroundings": light["surroundings"]}

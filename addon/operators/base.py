@@ -10,8 +10,10 @@ from budgeted_gs.errors import BudgetedError
 from budgeted_gs.progress import Progress, silent
 from budgeted_gs.service.calls import Result
 from budgeted_gs.service.jobs import Job
+from budgeted_gs.service.library import Placement
 
 from .. import captures, session
+from ..placements import placed_in
 
 
 class Action(bpy.types.Operator):
@@ -102,3 +104,14 @@ def select_only(objects: Iterable[Object]) -> None:
     for obj in objects:
         obj.select_set(True)
         view_layer.objects.active = obj
+
+
+def in_object_mode(operator: type[Action], context: Context) -> bool:
+    operator.poll_message_set("Go to Object Mode")
+    return context.mode == "OBJECT"
+
+
+def all_placements(context: Context) -> list[Placement]:
+    if placed := placed_in(context.evaluated_depsgraph_get()):
+        return [one.placement for one in placed]
+    raise BudgetedError("The scene shows no capture")

@@ -132,14 +132,17 @@ class AddOrbit(CaptureAction):
         for frame, angle in ((scene.frame_start, 0), (scene.frame_end + 1, math.tau)):
             pivot.rotation_euler.z = angle
             pivot.keyframe_insert("rotation_euler", index=2, frame=frame)
-        for key in first_curve(pivot.animation_data.action).keyframe_points:
-            key.interpolation = "LINEAR"
+        keep_pace_even(pivot)
         scene.camera = camera
         scene.frame_set(scene.frame_current)
 
 
-def first_curve(action: bpy.types.Action) -> bpy.types.FCurve:
-    return (action.layers[0].strips[0].channelbags[0] if bpy.app.version >= (4, 4) else action).fcurves[0]
+def keep_pace_even(obj: Object) -> None:
+    """Of an object with one animated value."""
+    action = obj.animation_data.action
+    curves = (action.layers[0].strips[0].channelbags[0] if bpy.app.version >= (4, 4) else action).fcurves
+    for key in curves[0].keyframe_points:
+        key.interpolation = "LINEAR"
 
 
 CLASSES = (ImportCameras, AddOrbit)

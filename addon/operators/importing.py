@@ -122,7 +122,7 @@ def _anchor(path: str, survey: calls.Survey, added: list[Object], placing: str) 
     return None
 
 
-class ImportCapture(Action):
+class ImportCapture(FileChooser, Action):
     """Import Gaussian splat captures of any size"""
 
     bl_idname = "budgeted_gs.import_capture"
@@ -155,8 +155,7 @@ class ImportCapture(Action):
             return {"CANCELLED"}
         if self.filepath or self.directory:  # dropped on the viewport
             return self.execute(context)
-        context.window_manager.fileselect_add(self)
-        return {"RUNNING_MODAL"}
+        return FileChooser.invoke(self, context, event)
 
     def draw(self, context: Context) -> None:
         self.layout.use_property_split, self.layout.use_property_decorate = True, False

@@ -13,10 +13,11 @@ from budgeted_gs.service import calls
 
 from .. import captures, crops, session
 from ..paths import capture_path
+from ..placements import crop_texts
 from ..session import KnownPlaces
 from ..viewport import framing, picking
 from .base import CaptureAction, add_object, find_again
-from .camera_paths import first_curve, fit_clipping
+from .camera_paths import fit_clipping, keep_pace_even
 
 _WAYPOINT_EYES = 2.5  # eye heights from one point of a walk's curve to the next
 _SLOPE_PIXELS = 12
@@ -29,7 +30,7 @@ class WithPlaces(CaptureAction):
         capture, errands, known = self.capture, session.backend().errands, session.state.places
         path, key = capture_path(capture.data), captures.key_of(capture)
         up = captures.up_direction(captures.capture_to_world(capture))
-        shapes = captures.crop_texts(capture, crops.by_capture()[capture], bpy.context.evaluated_depsgraph_get())
+        shapes = crop_texts(capture, crops.by_capture()[capture], bpy.context.evaluated_depsgraph_get())
         wanted = path, *shapes, *np.round(up, 3).tolist()
         if wanted in known:
             then(capture, known[wanted])
@@ -124,8 +125,7 @@ def _add_walk(capture: Object, places: KnownPlaces) -> None:
     follow.forward_axis, follow.up_axis = "TRACK_NEGATIVE_Z", "UP_Y"
     for frame, follow.offset_factor in (scene.frame_start, 0), (scene.frame_end, 1):
         follow.keyframe_insert("offset_factor", frame=frame)
-    for key in first_curve(camera.animation_data.action).keyframe_points:
-        key.interpolation = "LINEAR"
+    keep_pace_even(camera)
     scene.frame_set(scene.frame_current)
 
 

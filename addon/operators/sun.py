@@ -9,8 +9,8 @@ from mathutils import Matrix, Vector
 
 from budgeted_gs.errors import BudgetedError
 
-from .aligning import PickingPoints
 from .base import add_object, select_only
+from .clicking import PickingPoints
 
 _STRENGTH, _ANGLE = 3.0, math.radians(1.5)  # of a new lamp: about a clear day's, with a little haze
 

@@ -1,4 +1,4 @@
-"""What the captures' surface is for in a scene: snapping, standing objects on, and collisions in other programs."""
+"""The captures' surface as a mesh: to snap to, and for collisions in other programs."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -16,7 +16,17 @@ from budgeted_gs.service.library import Placement
 
 from .. import captures, meshes, session, settings
 from ..paths import absolute
-from .base import Action, CaptureAction, FileChooser, add_object, find_again, select_only
+from ..placements import placement_of
+from .base import (
+    Action,
+    CaptureAction,
+    FileChooser,
+    add_object,
+    all_placements,
+    find_again,
+    in_object_mode,
+    select_only,
+)
 
 _VIEWPOINT_SHARE = 0.04  # of a capture's longest side: the box around the camera or the 3D cursor
 _FORMATS = (
@@ -61,7 +71,7 @@ class MakeProxy(Fusing, CaptureAction):
         return context.window_manager.invoke_props_dialog(self, confirm_text="Make")
 
     def act(self, context: Context) -> None:
-        placement = captures.placement_of(self.capture, context.evaluated_depsgraph_get())
+        placement = placement_of(self.capture, context.evaluated_depsgraph_get())
         key, to_object = captures.key_of(self.capture), self.capture.matrix_world.inverted_safe()
         self.fuse(context, [placement], lambda surface: _set_proxy(find_again(key), surface, to_object))
 
@@ -79,7 +89,7 @@ class ExportCollisionMesh(FileChooser, Fusing):
 
     @classmethod
     def poll(cls, context: Context) -> bool:
-        return _in_object_mode(cls, context)
+        return in_object_mode(cls, context)
 
     def invoke(self, context: Context, event: bpy.types.Event) -> set[str]:
         self.filepath = self.filepath or f"collision.{self.format.lower()}"
@@ -99,67 +109,15 @@ class ExportCollisionMesh(FileChooser, Fusing):
             raise BudgetedError("Give the collision mesh a file name")
         if path.suffix.lower() not in _EXPORTERS:
             path = path.with_name(f"{path.name}.{self.format.lower()}")
-        placements = _all_placements(context)
+        placements = all_placements(context)
         if path.exists() and any(_is_part_of(path, Path(one.recipe.path)) for one in placements):
             raise FileError(path, "is a capture, which a collision mesh never replaces")
         self.fuse(context, placements, lambda surface: _export(surface, path))
 
 
-class DropToGround(Action):
-    """Lower or raise each selected object, with its children, until it rests on the capture below it"""
-
-    bl_idname = "budgeted_gs.drop_to_ground"
-    bl_label = "Drop to Ground"
-    bl_options = {"UNDO"}
-
-    tilt: BoolProperty(name="Tilt with Slope", description="Also turn each object to stand square on the ground")
-
-    @classmethod
-    def description(cls, context: Context, properties: bpy.types.OperatorProperties) -> str:
-        return f"{cls.__doc__}{', and tilt it with the slope' if properties.tilt else ''}"
-
-    @classmethod
-    def poll(cls, context: Context) -> bool:
-        if not _in_object_mode(cls, context):
-            return False
-        cls.poll_message_set("Select the objects to drop")
-        return any(map(meshes.is_artists, context.view_layer.objects.selected))
-
-    def act(self, context: Context) -> None:
-        selected, placements = _selected(context), _all_placements(context)
-        roots = [obj for obj in selected if selected.isdisjoint(meshes.lineage(obj.parent))]
-        falling = [
-            calls.FallingMesh(**mesh, up=_own_up(root) if self.tilt else None)
-            for root, mesh in zip(roots, meshes.in_world(context.evaluated_depsgraph_get(), roots), strict=True)
-        ]
-        starts = {captures.key_of(root): root.matrix_world.copy() for root in roots}
-        backend, renderer = session.backend(), settings.renderer(context.scene)
-
-        def work(progress: Progress) -> list[np.ndarray | None]:
-            instances = backend.library.exact_instances(placements, span(progress, 0, 0.1))
-            return backend.building.call(calls.DropToGround(instances, renderer, falling), span(progress, 0.1, 1))
-
-        self.run("Dropping to the ground", work, lambda moves: _set_down(starts, moves))
-
-
-def _in_object_mode(operator: type[Action], context: Context) -> bool:
-    operator.poll_message_set("Go to Object Mode")
-    return context.mode == "OBJECT"
-
-
-def _selected(context: Context) -> set[Object]:
-    return set(filter(meshes.is_artists, context.view_layer.objects.selected))
-
-
-def _all_placements(context: Context) -> list[Placement]:
-    if placed := captures.placements(context.evaluated_depsgraph_get()):
-        return [one.placement for one in placed]
-    raise BudgetedError("The scene shows no capture")
-
-
 def _foci(context: Context) -> np.ndarray:
     scene, depsgraph = context.scene, context.evaluated_depsgraph_get()
-    boxes = meshes.boxes(depsgraph, _selected(context))
+    boxes = meshes.boxes(depsgraph, meshes.selected(context))
     points = [scene.cursor.location, *([scene.camera.matrix_world.translation] if scene.camera else [])]
     sides = [np.ptp(captures.world_corners([obj]), axis=0).max() for obj in captures.in_scene(scene)]
     reach = _VIEWPOINT_SHARE * min(filter(None, sides), default=1) / 2
@@ -180,29 +138,6 @@ def _set_proxy(capture: Object, surface: calls.ColouredMesh, to_object: Matrix) 
     proxy.data.transform(to_object)
     if to_object.is_negative:
         proxy.data.flip_normals()
-
-
-def _own_up(obj: Object) -> np.ndarray:
-    """The object's axis that is nearest to upright, so that a second drop does not tilt it twice."""
-    axes = np.array(obj.matrix_world.to_quaternion().to_matrix()).T
-    axis = axes[np.abs(axes[:, 2]).argmax()]
-    return axis * np.sign(axis[2])
-
-
-def _set_down(starts: dict[captures.ObjectKey, Matrix], moves: list[np.ndarray | None]) -> None:
-    """An object that was moved or deleted meanwhile is left alone."""
-    stranded = []
-    for (key, start), move in zip(starts.items(), moves, strict=True):
-        obj = bpy.data.objects.get(key)
-        if move is None:
-            stranded.append(key[0])
-        elif obj and obj.matrix_world == start:
-            obj.matrix_world = Matrix(move.tolist()) @ start
-    if stranded:
-        problem = f"No capture lies under or over {', '.join(sorted(stranded)[:5])}"
-        if len(stranded) == len(moves):
-            raise BudgetedError(problem)
-        session.complain(problem)
 
 
 def _is_part_of(path: Path, capture: Path) -> bool:
@@ -245,4 +180,4 @@ def _export(surface: calls.ColouredMesh, path: Path) -> None:
         objects.active = active
 
 
-CLASSES = (MakeProxy, DropToGround, ExportCollisionMesh)
+CLASSES = (MakeProxy, ExportCollisionMesh)

@@ -15,7 +15,8 @@ from budgeted_gs.service.library import Placement
 from budgeted_gs.service.payloads import CameraFields, CutBudgetFields, TierOptions, ViewChoice, Views, plain_camera
 
 from .. import cameras, captures, session, settings
-from ..paths import absolute, capture_path
+from ..paths import absolute, capture_meshes, capture_path
+from ..placements import placement_of
 from ..properties import FORMATS, QUALITIES
 from ..viewport import contents
 from .base import Action, CaptureAction, FileChooser
@@ -96,7 +97,7 @@ class ExportTiers(FileChooser, CaptureAction):
         budgets = typed or [_budget(context, tier, capture) for tier in panel.tiers]
         if not budgets or not self.directory:
             raise BudgetedError("Add a budget to the list first" if not budgets else "Choose a folder for the tiers")
-        placement = captures.placement_of(capture, context.evaluated_depsgraph_get())
+        placement = placement_of(capture, context.evaluated_depsgraph_get())
         views, renderer = view_choice(context, capture, placement), settings.renderer(scene)
         is_format_given = self.properties.is_property_set("format")
         target = None if panel.target == "NONE" or is_format_given else panel.target
@@ -118,7 +119,7 @@ class ExportTiers(FileChooser, CaptureAction):
             report=self.write_report,
         )
         directory, transform = absolute(self.directory), placement.transform if is_baked else None
-        sources = [capture_path(mesh) for mesh in bpy.data.meshes if mesh.budgeted_gs_path]
+        sources = list(map(capture_path, capture_meshes()))
         backend, recipe = session.backend(), placement.recipe.plain
         session.state.previewed_tiers.pop(recipe, None)
         contents.refresh()

@@ -11,10 +11,11 @@ from budgeted_gs.errors import BudgetedError
 from budgeted_gs.progress import Progress, span
 from budgeted_gs.service import calls
 
-from .. import captures, session, settings
+from .. import session, settings
 from ..paths import absolute
+from ..placements import placement_of
 from . import importing
-from .base import Action, CaptureAction
+from .base import Action, CaptureAction, FileChooser
 from .tiers import view_choice
 
 
@@ -26,7 +27,7 @@ class SuggestBudget(CaptureAction):
     bl_options = {"UNDO"}
 
     def act(self, context: Context) -> None:
-        placement = captures.placement_of(self.capture, context.evaluated_depsgraph_get())
+        placement = placement_of(self.capture, context.evaluated_depsgraph_get())
         backend, psnr = session.backend(), context.scene.budgeted_gs.wanted_psnr
         views, renderer = view_choice(context, self.capture, placement), settings.renderer(context.scene)
         recipe = placement.recipe.plain
@@ -43,7 +44,7 @@ class SuggestBudget(CaptureAction):
         self.run(f"Measuring {self.capture.name}", work, add_tier)
 
 
-class Train(Action):
+class Train(FileChooser, Action):
     """Train a capture from the photos, within the budget, and import it. After Cancel, the same run resumes"""
 
     bl_idname = "budgeted_gs.train"
@@ -52,7 +53,7 @@ class Train(Action):
 
     filepath: StringProperty(description="The PLY to write", subtype="FILE_PATH", options={"HIDDEN", "SKIP_SAVE"})
     filter_glob: StringProperty(default="*.ply", options={"HIDDEN"})
-    steps: IntProperty(name="Steps (0 is automatic)", description="0 trains until the picture stops improving", min=0)
+    steps: IntProperty(name="Steps (0 is automatic)", description="0 takes more steps for a larger budget", min=0)
     overwrite: BoolProperty(name="Replace Existing File", options={"SKIP_SAVE"})
 
     @classmethod
@@ -64,8 +65,7 @@ class Train(Action):
         if self.filepath:
             return self.execute(context)
         self.filepath = "trained.ply"
-        context.window_manager.fileselect_add(self)
-        return {"RUNNING_MODAL"}
+        return FileChooser.invoke(self, context, event)
 
     def act(self, context: Context) -> None:
         panel = context.scene.budgeted_gs

@@ -7,6 +7,7 @@ import bpy
 from bpy.types import Context, UILayout
 
 from .. import captures, crops, session
+from ..placements import edited_placement
 from . import widgets
 from .widgets import CaptureSidebar
 
@@ -70,7 +71,7 @@ class Edit(CaptureSidebar):
         row.operator("budgeted_gs.separate_splats", text="Separate")
         capture, backend = captures.active_capture(context), session.state.backend
         job = backend.library.known(captures.whole_recipe(capture.data)) if backend else None
-        if job and job.succeeded and (warning := captures.edited_placement(capture.data).stale_warning(job.result)):
+        if job and job.succeeded and (warning := edited_placement(capture.data).stale_warning(job.result)):
             box = layout.box()
             widgets.paragraph(box, context, warning, "ERROR")
             box.operator("budgeted_gs.keep_edits")

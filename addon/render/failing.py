@@ -68,8 +68,7 @@ def _rendered(layer: bpy.types.LayerCollection) -> Iterator[bpy.types.Object]:
     for obj in layer.collection.objects:
         if not obj.hide_render:
             yield obj
-            if obj.instance_type == "COLLECTION" and obj.instance_collection:
-                yield from (part for part in obj.instance_collection.all_objects if not part.hide_render)
+            yield from (part for part in captures.instanced_by(obj) if not part.hide_render)
     for child in layer.children:
         yield from _rendered(child)
 

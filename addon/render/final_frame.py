@@ -14,10 +14,11 @@ from budgeted_gs.progress import Progress, nth
 from budgeted_gs.scene import NEIGHBOUR_FRAMES, Region
 from budgeted_gs.service import calls
 from budgeted_gs.service.client import WorkerStoppedError
-from budgeted_gs.service.payloads import CameraFields, InstanceFields, Moment, Occluders, plain_camera
+from budgeted_gs.service.payloads import CameraFields, Moment, Occluders, plain_camera
 
-from .. import cameras, captures, session, settings
+from .. import cameras, session, settings
 from ..lighting import contents, rendering
+from ..placements import exact_instances, placed_in
 from . import compositing, multilayer, occluders, passes, view_transform
 
 _STRIP_SAMPLES = 2_200_000  # all of a strip's passes fit in the shared memory
@@ -32,10 +33,6 @@ def backdrop(scene: Scene) -> tuple[float, ...] | None:
     """The world colour in linear Rec. 709, or None for transparent film."""
     shown = scene.budgeted_gs.show_world if compositing.is_set_up(scene) else not scene.render.film_transparent
     return tuple(Color(settings.world_colour(scene)).from_scene_linear_to_rec709_linear()) if shown else None
-
-
-def exact_instances(placed: list[captures.Placed], progress: Progress) -> list[InstanceFields]:
-    return session.backend().library.exact_instances([one.placement for one in placed], progress)
 
 
 def render(engine: RenderEngine, depsgraph: Depsgraph) -> None:
@@ -93,7 +90,7 @@ def _render(engine: RenderEngine, depsgraph: Depsgraph, progress: Progress) -> N
     # Stepping through time re-evaluates the scene, so all else has been read by now.
     shutter, visited, moved_casters = _shutter(scene), [], []
     for _ in _visit(engine, depsgraph, shutter):
-        visited.append((camera(), captures.placements(depsgraph)))
+        visited.append((camera(), placed_in(depsgraph)))
         if (
             shading
             and len(shutter) > 1
@@ -101,7 +98,7 @@ def _render(engine: RenderEngine, depsgraph: Depsgraph, progress: Progress) -> N
         ):
             moved_casters.append(moved)
     beside = [-1, 1] * view_layer.use_pass_vector
-    around = [(camera(), captures.placements(depsgraph)) for _ in _visit(engine, depsgraph, beside)]
+    around = [(camera(), placed_in(depsgraph)) for _ in _visit(engine, depsgraph, beside)]
     neighbours = []
     if detail["max_splats"]:
         now = depsgraph.scene.frame_current + depsgraph.scene.frame_subframe
@@ -136,7 +133,7 @@ def _draw(
     whole: calls.RenderRegion,
     strips: list[Region],
     layer: str,
-    spool: multilayer.Spool | None,
+    waiting: multilayer.WaitingPasses | None,
     progress: Progress,
 ) -> None:
     border = Region(*whole.region)
@@ -148,8 +145,8 @@ def _draw(
             for name, pixels in drawn["passes"].items():
                 result.layers[0].passes[passes.blenders_name(name)].rect.foreach_set(pixels.reshape(-1))
             engine.end_result(result)
-            if spool:
-                spool.add(strip, drawn["passes"])
+            if waiting:
+                waiting.add(strip, drawn["passes"])
             status = drawn["status"]
             engine.update_stats("", f"{status['splats']:,} splats at c = {status['c']:.2g}, {status['device_name']}")
 

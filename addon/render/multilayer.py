@@ -25,7 +25,7 @@ _CLOCK_SLACK = 60  # seconds by which a file server's clock may be behind
 
 
 @dataclass
-class Spool:
+class WaitingPasses:
     """Passes by strip, bottom row first."""
 
     border: Region
@@ -41,46 +41,46 @@ class Spool:
             np.lib.format.open_memmap(path, mode, np.float32, shape)[first : first + strip.height] = pixels
 
 
-_spools: dict[str, Spool] = {}  # by scene
+_waiting: dict[str, WaitingPasses] = {}  # by scene
 
 
-def start(scene: Scene, border: Region) -> Spool | None:
-    _spools.pop(scene.name, None)
+def start(scene: Scene, border: Region) -> WaitingPasses | None:
+    _waiting.pop(scene.name, None)
     if scene.render.image_settings.file_format == "OPEN_EXR_MULTILAYER":
-        _spools[scene.name] = Spool(border)
-    return _spools.get(scene.name)
+        _waiting[scene.name] = WaitingPasses(border)
+    return _waiting.get(scene.name)
 
 
 def _join(scene: Scene, *_: Any) -> None:
-    if not (spool := _spools.pop(scene.name, None)):
+    if not (waiting := _waiting.pop(scene.name, None)):
         return
     try:
         call = calls.JoinPasses(
-            str(_written(scene, spool)), compositing.layer_of(scene).name, spool.files, spool.border[:2]
+            str(_written(scene, waiting)), compositing.layer_of(scene).name, waiting.files, waiting.border[:2]
         )
         session.backend().drawing.call(call)
     except BudgetedError as error:
         failing.fail_in_mid_render(str(error))
     finally:
-        for path in spool.files.values():
+        for path in waiting.files.values():
             Path(path).unlink(missing_ok=True)
 
 
-def _written(scene: Scene, spool: Spool) -> Path:
+def _written(scene: Scene, waiting: WaitingPasses) -> Path:
     """Blender does not say whether it wrote an animation's frame or a still, whose name has no number."""
     numbered = Path(scene.render.frame_path(frame=scene.frame_current))
     stem = re.sub(rf"{scene.frame_current:04}(\.exr)?$", "", numbered.name)
     stems = filter(None, {stem, Path(bpy.path.abspath(scene.render.filepath)).name})  # a still keeps any ####
     paths = [numbered, *(numbered.with_name(f"{each}{ending}") for each in stems for ending in ("", ".exr"))]
     times = {path: path.stat().st_mtime for path in paths if path.is_file()}
-    if not times or times[newest := max(times, key=times.__getitem__)] < spool.started - _CLOCK_SLACK:
+    if not times or times[newest := max(times, key=times.__getitem__)] < waiting.started - _CLOCK_SLACK:
         raise BudgetedError(f"The captures' passes cannot be added to {numbered}, which was not written")
     return newest
 
 
 def _forget(*_: Any) -> None:
     """The passes of a render that was not saved."""
-    _spools.clear()
+    _waiting.clear()
 
 
 HANDLERS = ("render_init", _forget), ("render_write", _join)

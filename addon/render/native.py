@@ -10,15 +10,15 @@ from bpy.types import Depsgraph, Object, Scene
 from mathutils import Matrix
 
 from budgeted_gs.errors import BudgetedError
-from budgeted_gs.progress import silent
 from budgeted_gs.service import calls
 from budgeted_gs.service.jobs import Job
 from budgeted_gs.service.payloads import Detail, Moment, plain_camera
 from budgeted_gs.service.previews import View
 
-from .. import cameras, captures, session, settings
+from .. import cameras, session, settings
+from ..placements import Placed, exact_instances, placed_in
+from .compositing import ENGINE
 from .failing import fail_in_mid_render
-from .final_frame import exact_instances
 
 AVAILABLE = bpy.app.version >= (5, 3)
 _VIEWPORT_SPLATS = 2_000_000  # where the artist sets no budget; every cut is copied into Blender
@@ -29,9 +29,9 @@ _POLL_SECONDS = 0.05
 @dataclass
 class _Following:
     views: dict[Hashable, View] = field(default_factory=dict)
-    wanted: tuple[View, list[captures.Placed]] | None = None
+    wanted: tuple[View, list[Placed]] | None = None
     job: Job[list[calls.PointCloud]] | None = None
-    placed: list[captures.Placed] = field(default_factory=list)
+    placed: list[Placed] = field(default_factory=list)
     frame_pending: bool = False
 
 
@@ -51,7 +51,7 @@ def remove_clouds(objects: list[Object]) -> None:
     bpy.data.batch_remove([*objects, *{obj.data for obj in objects}])
 
 
-def follow(viewport: Hashable, view: View, placed: list[captures.Placed]) -> None:
+def follow(viewport: Hashable, view: View, placed: list[Placed]) -> None:
     """The clouds follow the viewport that changed last. Safe to call while drawing."""
     if _following.views.get(viewport) != view:
         _following.views[viewport] = view
@@ -81,17 +81,15 @@ def step() -> float | None:
 
 
 def fill_for_camera(scene: Scene, depsgraph: Depsgraph) -> None:
-    placed, evaluated = captures.placements(depsgraph), scene.evaluated_get(depsgraph)
+    placed, evaluated = placed_in(depsgraph), scene.evaluated_get(depsgraph)
     camera = plain_camera(cameras.of_object(scene.camera, depsgraph, evaluated))
-    moment = Moment(camera=camera, instances=exact_instances(placed, silent))
+    moment = Moment(camera=camera, instances=exact_instances(placed))
     call = calls.TakeCut(moment, settings.renderer(evaluated), settings.render_detail(evaluated))
     with session.backend().drawing.borrow(call) as cuts:
         _fill(scene, placed, cuts, depsgraph)
 
 
-def _fill(
-    scene: Scene, placed: list[captures.Placed], cuts: list[calls.PointCloud], depsgraph: Depsgraph | None = None
-) -> None:
+def _fill(scene: Scene, placed: list[Placed], cuts: list[calls.PointCloud], depsgraph: Depsgraph | None = None) -> None:
     spare = clouds(scene)
     for one, attributes in zip(placed, cuts, strict=True):
         owner = bpy.data.objects.get(one.owner)
@@ -139,7 +137,7 @@ def start_afresh(*_: Any) -> None:
 
 
 def _before_frame(scene: Scene, *_: Any) -> None:
-    _following.frame_pending = in_use(scene) and scene.render.engine != "BUDGETED_GS"
+    _following.frame_pending = in_use(scene) and scene.render.engine != ENGINE
 
 
 def _after_evaluation(scene: Scene, depsgraph: Depsgraph) -> None:

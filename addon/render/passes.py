@@ -10,6 +10,7 @@ from bpy.types import Scene, ViewLayer
 from budgeted_gs.service.payloads import CameraFields, CaptureGroup, DataPasses
 
 from .. import captures
+from ..placements import Placed
 
 SWITCHES = {
     "Mist": "use_pass_mist",
@@ -40,8 +41,8 @@ def register(engine: bpy.types.RenderEngine, scene: Scene, view_layer: ViewLayer
 def wanted(
     host: Scene,
     view_layer: ViewLayer,
-    placed: Sequence[captures.Placed],
-    around: Sequence[tuple[CameraFields, Sequence[captures.Placed]]],
+    placed: Sequence[Placed],
+    around: Sequence[tuple[CameraFields, Sequence[Placed]]],
 ) -> DataPasses | None:
     """`around` is the scene a frame before and a frame after, if the Vector pass needs it."""
     names, masks = _chosen(view_layer), _masks(host)
@@ -72,12 +73,8 @@ def _masks(scene: Scene) -> list[str]:
     """One for each capture, and for each object that instances a collection with one."""
     if not scene.budgeted_gs.use_masks:
         return []
-    owners = (obj for obj in scene.objects if any(map(captures.is_capture, [obj, *_instanced_by(obj)])))
+    owners = (obj for obj in scene.objects if any(map(captures.is_capture, [obj, *captures.instanced_by(obj)])))
     return sorted({_mask_name(obj.name) for obj in owners})
-
-
-def _instanced_by(obj: bpy.types.Object) -> Sequence[bpy.types.Object]:
-    return obj.instance_collection.all_objects if obj.instance_type == "COLLECTION" and obj.instance_collection else ()
 
 
 def _mask_name(owner: str) -> str:
@@ -85,7 +82,7 @@ def _mask_name(owner: str) -> str:
     return "Mask " + owner.replace(".", "_").encode()[-_LONGEST_MASK_NAME:].decode(errors="ignore")
 
 
-def _move(placed: Sequence[captures.Placed], number: int, others: Sequence[captures.Placed]) -> np.ndarray:
+def _move(placed: Sequence[Placed], number: int, others: Sequence[Placed]) -> np.ndarray:
     """To the nearest of the same owner's instances in the other frame."""
     here = np.array(placed[number].placement.transform)
     same = [np.array(one.placement.transform) for one in others if one.owner == placed[number].owner]

@@ -9,16 +9,17 @@ import numpy as np
 from budgeted_gs.edits import Convex, Delete, Highlight
 from budgeted_gs.service.library import Placement, Recipe, StoredEdit, rows
 
-from .. import captures, session, stored_edits
+from .. import session, stored_edits
+from ..placements import Placed, placed_in
 from . import in_front, mesh_depth
 
-_placed: dict[int, list[captures.Placed]] = {}  # by depsgraph
+_placed: dict[int, list[Placed]] = {}  # by depsgraph
 
 
-def in_view_layer(depsgraph: bpy.types.Depsgraph) -> list[captures.Placed]:
+def in_view_layer(depsgraph: bpy.types.Depsgraph) -> list[Placed]:
     key = depsgraph.as_pointer()
     if key not in _placed:
-        placed = captures.placements(depsgraph)
+        placed = placed_in(depsgraph)
         marks = {key: _marking_edits(bpy.data.objects[key].data) for key in {one.capture for one in placed}}
         _placed[key] = [
             one._replace(placement=_as_previewed(one.placement, marks[one.capture], depsgraph.scene)) for one in placed
@@ -26,7 +27,7 @@ def in_view_layer(depsgraph: bpy.types.Depsgraph) -> list[captures.Placed]:
     return _placed[key]
 
 
-def in_viewport(context: bpy.types.Context, depsgraph: bpy.types.Depsgraph) -> list[captures.Placed]:
+def in_viewport(context: bpy.types.Context, depsgraph: bpy.types.Depsgraph) -> list[Placed]:
     """Less what local view, the viewport's own filters and its clipping region hide."""
     shown = []
     for one in in_view_layer(depsgraph):

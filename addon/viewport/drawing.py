@@ -12,8 +12,9 @@ from budgeted_gs.errors import BudgetedError
 from budgeted_gs.service.payloads import InstanceFields, abbreviated, plain_camera
 from budgeted_gs.service.previews import Picture, View
 
-from .. import cameras, captures, session, settings
+from .. import cameras, session, settings
 from ..lighting import preview
+from ..placements import Placed
 from ..render import native, view_transform
 from ..render.compositing import ENGINE
 from . import contents, display, in_front, mesh_depth, shaders
@@ -60,7 +61,7 @@ def draw(context: bpy.types.Context, depsgraph: bpy.types.Depsgraph, backdrop: S
     _show_sketches(context, placed, drawn)
 
 
-def _instances(context: bpy.types.Context, placed: list[captures.Placed]) -> list[InstanceFields | None]:
+def _instances(context: bpy.types.Context, placed: list[Placed]) -> list[InstanceFields | None]:
     """None for each capture whose tree is not ready. Asking for it starts the work."""
     backend = session.backend()
     if _is_due("file check", _FILE_CHECK_SECONDS):
@@ -73,7 +74,7 @@ def _instances(context: bpy.types.Context, placed: list[captures.Placed]) -> lis
     return instances
 
 
-def _note_counts(picture: Picture, view: View, drawn: list[captures.Placed]) -> None:
+def _note_counts(picture: Picture, view: View, drawn: list[Placed]) -> None:
     if picture.view.instances == view.instances:
         counts = dict(zip_longest((one.capture for one in drawn), picture.counts or ()))
         if session.state.counts | counts != session.state.counts:
@@ -94,7 +95,7 @@ def _view(context: bpy.types.Context, instances: list[InstanceFields]) -> View:
     )
 
 
-def _show_sketches(context: bpy.types.Context, placed: list[captures.Placed], drawn: list[captures.Placed]) -> None:
+def _show_sketches(context: bpy.types.Context, placed: list[Placed], drawn: list[Placed]) -> None:
     sketches = session.state.sketches
     for one in placed if sketches else ():
         if one in drawn:

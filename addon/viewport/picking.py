@@ -11,7 +11,8 @@ from budgeted_gs.service.library import Placement, rows
 from budgeted_gs.service.payloads import plain_camera
 from budgeted_gs.service.previews import Picture, View
 
-from .. import cameras, captures, session, settings
+from .. import cameras, session, settings
+from ..placements import Placed, placement_of
 from ..render import native
 from . import contents, drawing
 
@@ -46,7 +47,7 @@ def unhidden_capture_point(context: bpy.types.Context, mouse: tuple[int, int]) -
 
 def capture_colour(context: bpy.types.Context, capture: bpy.types.Object, mouse: tuple[int, int]) -> np.ndarray | None:
     """Under the mouse, as the capture's splats have it: with no grading, and no selection over it."""
-    placement = captures.placement_of(capture, context.evaluated_depsgraph_get())
+    placement = placement_of(capture, context.evaluated_depsgraph_get())
     plain = replace(
         placement, colour_matrix=rows(np.eye(3)), edits=placement.edits + contents.hiding_edits(capture.data)
     )
@@ -59,10 +60,10 @@ def owner_of(context: bpy.types.Context, point: Vector) -> bpy.types.Object | No
     return bpy.data.objects.get(placed.owner) if placed else None
 
 
-def placed_at(context: bpy.types.Context, point: Vector) -> captures.Placed | None:
+def placed_at(context: bpy.types.Context, point: Vector) -> Placed | None:
     """The capture whose body the point lies deepest in. A separated part comes before the whole that it stands in."""
 
-    def outsideness(one: captures.Placed) -> float:
+    def outsideness(one: Placed) -> float:
         low, high = np.array(one.bounds)
         local = (np.linalg.inv(one.placement.transform) @ [*point, 1])[:3]
         share = float((np.abs(2 * local - low - high) / (high - low + 0.2 * (high - low).max())).max())

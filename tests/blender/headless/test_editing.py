@@ -96,7 +96,7 @@ def test_a_changed_source_is_named_and_edited_in_the_same_places(scene, tmp_path
     assert "map has changed since it was edited" in capfd.readouterr().out
     ops.keep_edits()
     made = kit.module("editing.stack").loaded_tree(capture)
-    assert not kit.module("captures").edited_placement(capture.data).stale_warning(made)
+    assert not kit.module("placements").edited_placement(capture.data).stale_warning(made)
 
 
 def test_a_separated_part_moves_and_is_instanced_and_exported_by_itself(capture, tmp_path, edits, left_half):

@@ -38,6 +38,20 @@ def test_cycles_draws_the_cut_as_the_engine_does(city, scene):
     assert not bpy.data.pointclouds
 
 
+def test_a_tier_for_blender_looks_the_same_through_its_own_importer_and_cycles(city, scene, tmp_path):
+    capture = kit.add_capture(city)
+    ops.import_cameras(filepath=str(city.with_suffix(".json")))
+    capture.rotation_euler, scene.render.resolution_percentage = (0.5, 0, 1), 50
+    scene.budgeted_gs.supersampling, scene.budgeted_gs.c, scene.budgeted_gs.target = "3", 0, "blender"
+    expected = kit.render("PNG")
+    ops.export_tiers(directory=str(tmp_path), budgets="100%", write_report=False)
+    bpy.data.objects.remove(capture)
+    bpy.ops.wm.ply_import(filepath=str(tmp_path / "city-100pct.ply"))
+    scene.render.engine = "CYCLES"
+    print("PSNR", kit.psnr(kit.render("PNG"), expected)); import shutil; shutil.copy(scene.render.filepath, "/tmp/v/cycles.png")
+    assert kit.psnr(kit.render("PNG"), expected) > 25
+
+
 def test_each_rendered_frame_gets_its_own_cut_coarser_outside_the_frame(tmp_path, scene):
     kit.add_capture(kit.write_splats(tmp_path / "wide.ply", kit.sheet(300, 20), (0.1, 0.1, 0.001), GREEN))
     camera = kit.add_camera((0, 0, 10))
@@ -80,7 +94,7 @@ def test_the_timer_follows_a_view_and_saving_leaves_the_splats_out(city, scene, 
     ops.set_native_mode()
     native, previews = kit.module("render.native"), kit.module("viewport.drawing")
     depsgraph = bpy.context.evaluated_depsgraph_get()
-    placed = kit.module("captures").placements(depsgraph)
+    placed = kit.module("placements").placed_in(depsgraph)
     camera = previews.plain_camera(kit.module("cameras").of_object(kit.add_camera((90, 90, 90)), depsgraph, scene))
     instances = [kit.module("session").backend().library.live_instance(one.placement) for one in placed]
     for budget in (2000, 30_000):

@@ -21,7 +21,7 @@ def test_pictures_and_sketches_draw_in_linear_light(tmp_path, scene, coarseness)
         kit.module("viewport.display"),
         kit.module("session").backend(),
     )
-    placement = kit.module("captures").placements(depsgraph)[0].placement
+    placement = kit.module("placements").placed_in(depsgraph)[0].placement
     plain = drawing.plain_camera(kit.module("cameras").of_object(camera, depsgraph, scene))
     view = drawing.View(plain, [backend.library.live_instance(placement)], {"rasterizer": "cpu", "memory": None}, c=0)
     matrices = {
