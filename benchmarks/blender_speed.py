@@ -57,7 +57,7 @@ def set_up(capture: Path, folder: Path) -> tuple[Any, dict[str, str]]:
     """A Blender program, and the environment in which it has the add-on and an empty cache."""
     program = debian.window_blender()
     if program is None:
-        sys.exit("This needs Xvfb and a Blender program: see docs/blender.md")
+        sys.exit("This needs Xvfb and a Blender program: see docs/architecture.md")
     os.environ["BUDGETED_GS_PYTHON"] = sys.executable
     Worker(sys.executable).call(calls.CompileKernels())
     environment = install(program, str(build_extension.build()), folder)
