@@ -3,6 +3,7 @@
 from budgeted_kernels.datatypes import Array, Array2, Array3, Int, Mask, Real, Vector, Work, Writable, Writable2
 from budgeted_kernels.language import INFINITY, each, f32, maximum, minimum, trailing_zeros
 from budgeted_kernels.records import Access, Field, Fields, Record, Run, Table
+from budgeted_kernels.vectors import along, between, cross
 
 FIRST_TARGETS = 8  # on a lamp. If rays to these agree, the point is in no soft edge and the rest are not traced
 _DARK = 0.002
@@ -34,18 +35,6 @@ class Triangle(Record[Access]):
     opacity = Field[Real]()
 
 
-def _minus(a: Vector, b: Vector) -> Vector:
-    return a[0] - b[0], a[1] - b[1], a[2] - b[2]
-
-
-def _dot(a: Vector, b: Vector) -> Real:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-
-
-def _cross(a: Vector, b: Vector) -> Vector:
-    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
-
-
 def _moved(matrix: Array[Real], v: Vector, w: Real) -> Vector:
     return (
         matrix[0] * v[0] + matrix[1] * v[1] + matrix[2] * v[2] + matrix[3] * w,
@@ -55,7 +44,7 @@ def _moved(matrix: Array[Real], v: Vector, w: Real) -> Vector:
 
 
 def _crosses_box(box: Box, start: Vector, inverse: Vector, end: Real) -> Mask:
-    low, high = _minus(box.low, start), _minus(box.high, start)
+    low, high = between(start, box.low), between(start, box.high)
     enters, leaves = 0.0, end
     for axis in range(3):
         a, b = low[axis] * inverse[axis], high[axis] * inverse[axis]
@@ -65,11 +54,11 @@ def _crosses_box(box: Box, start: Vector, inverse: Vector, end: Real) -> Mask:
 
 def _crosses_triangle(triangle: Triangle, start: Vector, direction: Vector, end: Real) -> Mask:
     """By Möller and Trumbore's test. A triangle of no area gives NaN, which fails it."""
-    offset, across = _minus(start, triangle.corner), _cross(direction, triangle.second_side)
-    scale, turned = 1.0 / _dot(triangle.first_side, across), _cross(offset, triangle.first_side)
-    u, v = _dot(offset, across) * scale, _dot(direction, turned) * scale
-    along = _dot(triangle.second_side, turned) * scale
-    return (u >= 0.0) & (v >= 0.0) & (u + v <= 1.0) & (along > 0.0) & (along < end)
+    offset, across = between(triangle.corner, start), cross(direction, triangle.second_side)
+    scale, turned = 1.0 / along(triangle.first_side, across), cross(offset, triangle.first_side)
+    u, v = along(offset, across) * scale, along(direction, turned) * scale
+    distance = along(triangle.second_side, turned) * scale
+    return (u >= 0.0) & (v >= 0.0) & (u + v <= 1.0) & (distance > 0.0) & (distance < end)
 
 
 def _node_after(node: Int) -> Int:
@@ -149,7 +138,7 @@ def trace_to_lamp(
         start, first, total, count, agree = (points[i, 0], points[i, 1], points[i, 2]), 0.0, 0.0, 0, True
         while count < len(targets) and not (agree and count == FIRST_TARGETS):
             target = targets[count, 0], targets[count, 1], targets[count, 2]
-            direction, end = (target, INFINITY) if are_directions else (_minus(target, start), 1.0)
+            direction, end = (target, INFINITY) if are_directions else (between(start, target), 1.0)
             passing = _through_all(trees, boxes, places, triangles, start, direction, end)
             first = passing if count == 0 else first
             total, count, agree = total + passing, count + 1, agree and passing == first
@@ -174,7 +163,7 @@ def trace_fans(
         start, fan = (points[i, 0], points[i, 1], points[i, 2]), fans[i]
         for ray in range(directions.shape[1]):
             direction = directions[fan, ray, 0], directions[fan, ray, 1], directions[fan, ray, 2]
-            cosine = _dot(direction, (normals[i, 0], normals[i, 1], normals[i, 2]))
+            cosine = along(direction, (normals[i, 0], normals[i, 1], normals[i, 2]))
             if cosine > 0.0:
                 stopped = 1.0 - _through_all(trees, boxes, places, triangles, start, direction, INFINITY)
                 for channel in range(3):

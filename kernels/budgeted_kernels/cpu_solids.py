@@ -1,26 +1,15 @@
 """How deep points lie inside a closed triangle mesh."""
 
 from budgeted_kernels.datatypes import Array, Array2, Int, Real, Vector, Work, Writable
-from budgeted_kernels.language import clamp, dot, each, i32, length, magnitude, minimum
+from budgeted_kernels.language import clamp, each, i32, length, magnitude, minimum
 from budgeted_kernels.records import Access, Fields, Record, Table
+from budgeted_kernels.vectors import along, between, cross
 
 
 class Triangle(Record[Access]):
     a = Fields[Vector]()
     b = Fields[Vector]()
     c = Fields[Vector]()
-
-
-def between(a: Vector, b: Vector) -> Vector:
-    return b[0] - a[0], b[1] - a[1], b[2] - a[2]
-
-
-def cross(a: Vector, b: Vector) -> Vector:
-    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
-
-
-def along(a: Vector, b: Vector) -> Real:
-    return dot(a[0], a[1], a[2], b[0], b[1], b[2])
 
 
 def side_of(a: Vector, b: Vector, point: Vector) -> Int:
