@@ -1,5 +1,5 @@
 """Sets up whatever is missing, and runs every test: the backend's, a real Blender window's, two bpy versions',
-and Windows' under Wine."""
+Windows' under Wine, and the web viewers' in Chromium."""
 
 import argparse
 import os
@@ -15,12 +15,12 @@ from pathlib import Path
 from typing import Any
 
 import build_extension
-from bootstrap import debian, environments, wine
+from bootstrap import browser, debian, environments, wine
 from bootstrap.environments import ROOT, run
 
-_HEADLESS = "tests/blender/headless"
+_HEADLESS, _VIEWERS = "tests/blender/headless", "tests/viewers"
 # In the order in which they start, two at a time. The shortest is last, so that both cores finish together.
-_SUITES = "windows", "backend", "5.3", "window", "4.5"
+_SUITES = "windows", "backend", "5.3", "window", "4.5", "viewers"
 _CHECKS = ("ruff", "check"), ("ruff", "format", "--check"), ("mypy",), ("lint-imports",)
 _ON_WINDOWS = "tests/service/test_worker.py", "tests/service/test_protocol.py", "tests/core/test_cache.py"
 _NONE_MATCHED = 5
@@ -75,13 +75,22 @@ def in_blender(suite: str, for_pytest: list[str]) -> tuple[int, str]:
     return quietly([str(python), "-m", "pytest", *where, "-q", "-ra", *for_pytest], variables)
 
 
+def in_browser(for_pytest: list[str]) -> tuple[int, str]:
+    variables = {"BUDGETED_GS_VIEWER_PACKAGES": str(packages)} if (packages := browser.prepare()) else {}
+    command = [str(environments.development()), "-m", "pytest", _VIEWERS, "-q", "-ra", *for_pytest]
+    return quietly(command, {**os.environ, **variables})
+
+
 def run_suite(suite: str, for_pytest: list[str]) -> tuple[int, str]:
     """The backend's prints as it goes. The others run beside it, so they return what they printed."""
     started = time.monotonic()
     if suite == "backend":
-        command = [str(environments.development()), "-m", "pytest", "--ignore=tests/blender", "-q", "-ra", *for_pytest]
+        others = "--ignore=tests/blender", f"--ignore={_VIEWERS}"
+        command = [str(environments.development()), "-m", "pytest", *others, "-q", "-ra", *for_pytest]
         print("\nTests: backend", flush=True)
         status, printed = subprocess.run(command, cwd=ROOT).returncode, ""
+    elif suite == "viewers":
+        status, printed = in_browser(for_pytest)
     elif suite == "windows":
         with tempfile.TemporaryDirectory() as scratch:
             status, printed = under_wine(Path(scratch), for_pytest)

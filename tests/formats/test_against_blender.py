@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from budgeted_gs import Camera, FrameRequest, Instance, Renderer, Splats, build_tree
+from budgeted_gs.export import ExportOptions, export_tiers
 from budgeted_gs.formats.glb import write_glb
 from budgeted_gs.formats.ply import write_ply
 from budgeted_gs.formats.spz import write_spz
@@ -33,7 +34,23 @@ LEANING = 0.6, -0.8, 0
 LEANING_TO_Z_UP = Y_UP_TO_Z_UP @ [[-0.8, -0.6, 0, 0], [0.6, -0.8, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]]
 
 
-@pytest.mark.skipif(not PYTHON.exists(), reason="needs the bpy 5.3 environment that tools/test.py makes")
+pytestmark = pytest.mark.skipif(not PYTHON.exists(), reason="needs the bpy 5.3 environment that tools/test.py makes")
+
+
+def imported(path):
+    """The splats that Blender finds in a file, and their object's transform."""
+    subprocess.run([PYTHON, "-I", "-c", IMPORT, path, path.with_suffix(".npz")], check=True, timeout=120)
+    with np.load(path.with_suffix(".npz")) as read:
+        sh = np.stack([read["radiance:base"][:, :3], *(read[f"radiance:sh_{i}"] for i in range(15))], axis=1)
+        return Splats(read["position"], read["scale"], read["rotation"], read["radiance:base"][:, 3], sh), read["world"]
+
+
+def picture(folder, splats, transform):
+    camera = Camera.look_at((1, -2.5, 1), (0, 0, 0), width=160, height=120)
+    with build_tree(MemoryCapture(splats), folder / "a.factree") as tree:
+        return Renderer("cpu").render(FrameRequest(camera, [Instance(tree, transform)], c=0)).rgba
+
+
 @pytest.mark.parametrize(
     ("name", "write", "turn", "least_db"),
     [
@@ -44,16 +61,13 @@ LEANING_TO_Z_UP = Y_UP_TO_Z_UP @ [[-0.8, -0.6, 0, 0], [0.6, -0.8, 0, 0], [0, 0, 
     ],
 )
 def test_blender_imports_the_same_picture(tmp_path, splats, name, write, turn, least_db):
-    def picture(splats, transform):
-        tree = build_tree(MemoryCapture(splats), tmp_path / "a.factree")
-        camera = Camera.look_at((1, -2.5, 1), (0, 0, 0), width=160, height=120)
-        with tree:
-            return Renderer("cpu").render(FrameRequest(camera, [Instance(tree, transform)], c=0)).rgba
-
     write(tmp_path / name, splats, CaptureInfo(300, 3, True, (448_300, 5_411_900, 0), LEANING))
-    subprocess.run([PYTHON, "-I", "-c", IMPORT, tmp_path / name, tmp_path / "read.npz"], check=True, timeout=120)
-    with np.load(tmp_path / "read.npz") as read:
-        sh = np.stack([read["radiance:base"][:, :3], *(read[f"radiance:sh_{i}"] for i in range(15))], axis=1)
-        imported = Splats(read["position"], read["scale"], read["rotation"], read["radiance:base"][:, 3], sh)
-        world = read["world"]
-    assert psnr(picture(imported, world), picture(splats, turn)) > least_db
+    assert psnr(picture(tmp_path, *imported(tmp_path / name)), picture(tmp_path, splats, turn)) > least_db
+
+
+def test_a_tier_for_blender_stands_upright_there(tmp_path, splats):
+    with build_tree(MemoryCapture(splats), tmp_path / "source.factree") as tree:
+        export = export_tiers(tree, ["100%"], tmp_path, ExportOptions(target="blender", up=LEANING, report=False))
+    turn = export.transform
+    assert turn[:3, :3] @ LEANING == pytest.approx((0, 0, 1)) and np.linalg.det(turn) == pytest.approx(1)
+    assert psnr(picture(tmp_path, *imported(export.tiers[0].path)), picture(tmp_path, splats, turn)) > 45
