@@ -107,7 +107,7 @@ class Flights:
         return self._in_supersplat(sog, export, f"content={sog.name}")
 
     def web(self) -> list[Stop]:
-        """The viewer fills its budget, nearest parts first. It gets 70% of the splats, and all at an extra last stop."""
+        """The viewer fills its budget, nearest parts first. It gets 70% of the splats, and at the end all."""
         export = self._export("web", _LEVELS, format="web", opening_camera=self.subject.flight[0])
         millions = 0.7 * self.subject.tree.info.splats / 1e6
         return self._in_supersplat(export.page, export, f"budget={millions}", ends_finest=True)
