@@ -50,26 +50,36 @@ def test_a_cropped_capture_keeps_the_grain_of_the_whole(hedge):
     assert (leaves.info.splats, leaves.grain) == (3000, hedge.grain)
 
 
+@pytest.fixture(scope="module")
+def sheets(tree_of):
+    """By whether it is antialiased."""
+    points = np.c_[np.random.default_rng(0).uniform(-1, 1, (10_000, 2)), np.ones(10_000)]
+    return {flag: tree_of(round_splats(points, (1, 1, 1), 0.3, 0.016), antialiased=flag) for flag in (False, True)}
+
+
 @pytest.mark.parametrize("antialiased", [False, True])
 @pytest.mark.parametrize("c", [0, 1])
-@pytest.mark.parametrize("side", [64, 16, 6])
-def test_a_surface_of_splats_far_under_a_pixel_does_not_fade(any_renderer, tree_of, side, c, antialiased):
+@pytest.mark.parametrize("side", [32, 8, 3])
+def test_a_surface_of_splats_far_under_a_pixel_does_not_fade(any_renderer, sheets, side, c, antialiased):
     """From 10 to 1,100 splats fall on each pixel, and on the smallest each has an alpha far under 1/255."""
-    points = np.c_[np.random.default_rng(0).uniform(-1, 1, (40_000, 2)), np.ones(40_000)]
-    sheet = round_splats(points, (1, 1, 1), 0.3, 0.008)
     camera = Camera(side, side, side / 2, side / 2, side / 2, side / 2, np.eye(4), "orthographic")
-    depth = 40_000 * 2 * np.pi * 0.008**2 * (0.3 - 1 / 255) / 4
-    frame = any_renderer.render(FrameRequest(camera, [Instance(tree_of(sheet, antialiased=antialiased))], c=c))
+    depth = 10_000 * 2 * np.pi * 0.016**2 * (0.3 - 1 / 255) / 4
+    frame = any_renderer.render(FrameRequest(camera, [Instance(sheets[antialiased])], c=c))
     assert frame.rgba[1:-1, 1:-1, 3].mean() == pytest.approx(1 - np.exp(-depth), abs=0.1 if c else 0.03)
+
+
+@pytest.fixture(scope="module")
+def wall(tree_of):
+    points = np.c_[np.mgrid[-1.5:1.5:300j, -1.5:1.5:300j].reshape(2, -1).T, np.ones(90_000)]
+    scales = np.tile([0.008, 0.008, 0.001], (90_000, 1))
+    return tree_of(replace(round_splats(points, (1, 1, 1), 0.95, 1), scales=scales))
 
 
 @pytest.mark.parametrize("c", [0, 1, 16])
 @pytest.mark.parametrize("side", [400, 100, 25, 6])
-def test_a_wall_stays_opaque_from_every_distance(renderer, tree_of, side, c):
-    points = np.c_[np.mgrid[-1.5:1.5:300j, -1.5:1.5:300j].reshape(2, -1).T, np.ones(90_000)]
-    wall = replace(round_splats(points, (1, 1, 1), 0.95, 1), scales=np.tile([0.008, 0.008, 0.001], (90_000, 1)))
+def test_a_wall_stays_opaque_from_every_distance(renderer, wall, side, c):
     camera = Camera(side, side, side / 2, side / 2, side / 2, side / 2, np.eye(4), "orthographic")
-    assert renderer.render(FrameRequest(camera, [Instance(tree_of(wall))], c=c)).rgba[..., 3].mean() > 0.93
+    assert renderer.render(FrameRequest(camera, [Instance(wall)], c=c)).rgba[..., 3].mean() > 0.93
 
 
 def test_a_frame_is_a_large_classic_one_averaged_down(renderer, city, city_tree):
@@ -103,11 +113,16 @@ def test_a_phone_scan_keeps_the_promise_of_c(renderer, tree_of, data_dir, distan
     assert psnr(renderer.render(request).rgba, exact) > 37
 
 
+@pytest.fixture(scope="module")
+def balls(tree_of):
+    return {"hazy": tree_of(hazy_ball()), "clear": tree_of(ball())}
+
+
 @pytest.mark.parametrize("name", ["area", "classic"])
 @pytest.mark.parametrize("options", [{"c": 0}, {"c": 1}, {"c": 64}, {"max_splats": 300}])
-def test_splats_too_faint_to_draw_stay_unseen(renderer, tree_of, options, name):
-    request = FrameRequest(from_distance(4), [Instance(tree_of(hazy_ball()))], filter=name, **options)
-    clear = renderer.render(replace(request, instances=[Instance(tree_of(ball()))], c=0, max_splats=None)).rgba
+def test_splats_too_faint_to_draw_stay_unseen(renderer, balls, options, name):
+    request = FrameRequest(from_distance(4), [Instance(balls["hazy"])], filter=name, **options)
+    clear = renderer.render(replace(request, instances=[Instance(balls["clear"])], c=0, max_splats=None)).rgba
     hazy = renderer.render(request).rgba
     rows, columns = np.indices(hazy.shape[:2])
     assert hazy[np.hypot(rows - 120, columns - 160) > 80].max() < 0.01

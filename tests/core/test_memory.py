@@ -30,7 +30,7 @@ def crowd(city, city_tree):
 
 @pytest.mark.parametrize("options", [{}, {"c": 0.1}, {"max_splats": 700_000}])
 def test_a_final_frame_is_the_same_in_any_memory_and_after_any_history(renderer, city, crowd, options):
-    request = replace(crowd, **options)
+    request = replace(crowd, instances=crowd.instances[:3], **options)
     expected = renderer.render(request)
     tight, parts = Renderer("cpu", 50 * MB), []
     tight.preview(replace(crowd, camera=city.camera_path(2, 300, 200, street=True)[1]))

@@ -1,7 +1,5 @@
 // Just enough of CUDA to run a generated kernel on the CPU.
 // Blocks run in turn. A block's threads are coroutines that hand over at barriers. Every index is checked.
-#undef _FORTIFY_SOURCE  // it forbids a jump to another stack
-#include <setjmp.h>
 #include <ucontext.h>
 
 #include <cmath>
@@ -24,7 +22,8 @@ namespace emulator {
 constexpr unsigned kMostThreads = 256, kStackBytes = 1 << 16;
 enum class State { kAtWarpBarrier, kAtBarrier, kDone };
 
-static jmp_buf scheduler, threads[kMostThreads];
+using Place = void* [5];  // for the compiler's own jumps, which are quicker than the C library's
+static Place scheduler, threads[kMostThreads];
 static State states[kMostThreads];
 static char stacks[kMostThreads][kStackBytes + 64];  // staggered, for the cache
 static void (*task)();
@@ -34,14 +33,16 @@ static int votes_cast, votes_counted;
 static unsigned long blocks_begun;
 static unsigned running;  // the coroutine
 
+[[noreturn, gnu::noinline]] static void jump_to(Place place) { __builtin_longjmp(place, 1); }
+
 inline void hand_over(State state) {
   states[running] = state;
-  if (!_setjmp(threads[running])) _longjmp(scheduler, 1);
+  if (!__builtin_setjmp(threads[running])) jump_to(scheduler);
 }
 
 inline State resume(unsigned thread) {
   threadIdx.x = running = thread;
-  if (!_setjmp(scheduler)) _longjmp(threads[thread], 1);
+  if (!__builtin_setjmp(scheduler)) jump_to(threads[thread]);
   return states[thread];
 }
 
@@ -57,7 +58,7 @@ inline void start_coroutine() {
   context.uc_stack.ss_sp = stacks[running];
   context.uc_stack.ss_size = kStackBytes;
   makecontext(&context, [] { for (;;) hand_over(State::kDone), task(); }, 0);
-  if (!_setjmp(scheduler)) setcontext(&context);
+  if (!__builtin_setjmp(scheduler)) setcontext(&context);
 }
 
 // Odd blocks run last to first, so that code which relies on the order of threads gives itself away.
