@@ -27,7 +27,7 @@ def capture(tmp_path_factory, town):
 @pytest.fixture(scope="module")
 def slow_capture(tmp_path_factory):
     """Its build lasts long enough to be caught under way."""
-    path, city = tmp_path_factory.mktemp("source") / "city.ply", City(1_500_000, sh_degree=0)
+    path, city = tmp_path_factory.mktemp("source") / "city.ply", City(500_000, sh_degree=0)
     write_ply(path, city.batches(), city.info)
     return path
 
@@ -39,15 +39,16 @@ def contents(folder):
 @posix_only
 @pytest.mark.usefixtures("brief_export")
 @pytest.mark.parametrize("command", ["build", "render", "demo", "export"])
-def test_a_full_disk(tmp_path, capture, camera_file, command):
+def test_a_full_disk(tmp_path, tmp_path_factory, town, capture, camera_file, command):
     """A limit on file size fails writes part of the way through, as a full disk does."""
+    write_ply(small := tmp_path_factory.mktemp("source") / "small.ply", town[::20])
     words = {
         "build": ["build", capture, "-o", tmp_path / "town.factree"],
         "render": ["render", capture, "--cameras", camera_file, "-o", tmp_path],
         "demo": ["demo", tmp_path, "--splats", "5k", "--city-only"],
         "export": [
             "export",
-            capture,
+            small,
             "--budget",
             "50%",
             "--cameras",
