@@ -41,6 +41,7 @@ def environment(*sites: str) -> dict[str, str]:
     wine = {"WINEPREFIX": str(HOME / "prefix"), "WINEDLLOVERRIDES": "mscoree,mshtml=;winedbg.exe=d;ucrtbase=n,b"}
     ours = {name: value for name, value in os.environ.items() if not name.startswith("BUDGETED_GS_")}
     search = ";".join(windows_path(HOME / site) for site in sites)
+    ours["PIP_COMPILE"] = "0"  # or set-up compiles thousands of modules that are never imported
     return {**ours, **wine, "WINEDEBUG": "-all", "LANG": "C.UTF-8", "PYTHONPATH": search}
 
 

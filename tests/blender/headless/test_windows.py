@@ -2,6 +2,7 @@
 
 import os
 import sys
+from importlib.util import cache_from_source
 from pathlib import Path
 
 import bpy
@@ -20,7 +21,9 @@ def test_set_up_import_render_export_and_clear(tmp_path):
     ops.install_backend()
     installation = session.installation()
     assert installation.ready and not installation.left_out
-    assert max(len(str(path)) for path in installation.folder.rglob("*")) < MAX_PATH - 50
+    files = list(installation.folder.rglob("*"))
+    files += [cache_from_source(path) for path in files if path.suffix == ".py"]  # pip compiles none in these tests
+    assert max(len(str(path)) for path in files) < MAX_PATH - 50
 
     kit.add_sheet(tmp_path / "Мой город" / "sheet.ply", GREEN)
     kit.add_camera()
