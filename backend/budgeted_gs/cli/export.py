@@ -59,6 +59,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--name", help="how the files' names start (default: the input's name)")
     parser.add_argument("--overwrite", action="store_true", help="replace existing files, but never the input")
     parser.add_argument("--no-report", dest="report", action="store_false", help="measure nothing")
+    about = "share the work out on Dask: a scheduler's address, or local; every machine must see the output folder"
+    parser.add_argument("--cluster", metavar="ADDRESS", help=about)
     options.add_device(parser)
 
 
@@ -112,6 +114,7 @@ def run(arguments: argparse.Namespace, progress: Progress) -> Outcome:
             "report",
             "memory",
             "rasterizer",
+            "cluster",
         )
         chosen = ExportOptions(
             cameras=cameras,

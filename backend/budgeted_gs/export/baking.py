@@ -11,7 +11,6 @@ from budgeted_gs.formats.turning import sh_transform
 from budgeted_gs.splats import Capture, CaptureInfo, Splats, Vector
 from budgeted_gs.tree.ordering import splat_rows
 from budgeted_kernels.fit.tiers import cap_opacities, transform_shapes
-from budgeted_kernels.harmonics import SH_DC
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,8 +59,4 @@ class Baked:
             splats = replace(splats_of(rows), positions=splats.positions @ linear.T + shift, sh=sh)
         else:
             splats = splats_of(rows)
-        if self.colour_matrix is not None:
-            sh = splats.sh @ self.colour_matrix.T
-            sh[:, 0] += 0.5 * (self.colour_matrix.sum(axis=1) - 1) / SH_DC
-            splats = replace(splats, sh=sh)
-        return splats
+        return splats if self.colour_matrix is None else splats.graded(self.colour_matrix)

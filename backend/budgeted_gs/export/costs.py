@@ -5,18 +5,23 @@ from typing import NamedTuple
 
 class SurveyCosts(NamedTuple):
     choosing: float
-    drawing: float
-    merging: float
+    surveying: float
     drafting: float
 
 
 def surveying(splats: int, regions: int, views: int, drafted: int) -> SurveyCosts:
     """`drafted` is the sum of the counts that are then taken."""
-    return SurveyCosts(85_000 * views, views * (0.1 * splats + 200_000 * regions), 7 * splats, splats + drafted)
+    each = sum(drawing_and_merging(splats // regions, views))
+    return SurveyCosts(1e6 + 10_000 * views, regions * each, (8 if regions > 1 else 1) * splats + drafted)
+
+
+def drawing_and_merging(splats: int, views: int) -> tuple[float, float]:
+    """For one region."""
+    return views * (0.4 * min(splats, 1_200_000) + 20_000), 8 * splats
 
 
 def refining(splats: int, regions: int, steps: int) -> float:
-    return steps * (0.6 * splats + 100_000 * regions)
+    return steps * (0.15 * splats + 50_000 * regions)
 
 
 def judging(splats: int) -> float:
@@ -24,5 +29,5 @@ def judging(splats: int) -> float:
     return 12 * splats + 1e6
 
 
-def writing(splats: int, report: bool) -> float:
-    return splats + (judging(splats) + 1.3e6 if report else 0)
+def writing(splats: int, format: str, report: bool) -> float:
+    return (13 if format == "3d-tiles" else 1) * splats + (judging(splats) + 1.3e6 if report else 0)

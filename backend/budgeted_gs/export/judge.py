@@ -8,14 +8,14 @@ from itertools import compress
 import numpy as np
 
 from budgeted_gs.camera import Camera
-from budgeted_gs.device import Device
 from budgeted_gs.export.options import ExportOptions
 from budgeted_gs.export.regions import judging_memory
 from budgeted_gs.export.spool import Spool
-from budgeted_gs.export.survey import ParkedShots
+from budgeted_gs.export.survey import ParkedShots, shows_something
 from budgeted_gs.export.viewpoints import AIR, GROUND
 from budgeted_gs.export.views import WeightedView
 from budgeted_gs.fit.losses import ssim
+from budgeted_gs.fit.painter import painter_for
 from budgeted_gs.metrics import detail_psnr
 from budgeted_gs.render.renderer import Renderer
 from budgeted_gs.scene import FrameRequest, Instance
@@ -24,7 +24,6 @@ from budgeted_gs.tree.build import build_tree
 from budgeted_gs.tree.factree import Tree
 
 CROP = 320, 240
-_LEAST_COVERED = 0.02  # an empty view is perfect in any tier, and says nothing
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,12 +40,12 @@ class Judge:
     They are made for other viewers, so they and the capture are both drawn with the `classic` filter.
     """
 
-    def __init__(self, tree: Tree, cameras: Sequence[Camera], options: ExportOptions, device: Device, spool: Spool):
-        self._options, self._device, self._spool = options, device, spool
+    def __init__(self, tree: Tree, cameras: Sequence[Camera], options: ExportOptions, spool: Spool) -> None:
+        self._options, self._device, self._spool = options, painter_for(options.rasterizer).device, spool
         self._grade = np.eye(3) if options.colour_matrix is None else np.asarray(options.colour_matrix)
         self._memory = judging_memory(options.memory)
         drawn = [
-            (spool.park(image), image[..., 3].mean() > 255 * _LEAST_COVERED)
+            (spool.park(image), shows_something(image))
             for image in self._render(Instance(tree, colour_matrix=self._grade), cameras)
         ]
         kept = [index for index, (_, is_covered) in enumerate(drawn) if is_covered] or range(len(drawn))

@@ -9,14 +9,17 @@ from typing import NamedTuple
 from budgeted_gs.camera import Camera
 from budgeted_gs.errors import BudgetedError
 from budgeted_gs.export import costs
+from budgeted_gs.export.jobs import Crew
 from budgeted_gs.export.judge import Judge
 from budgeted_gs.export.options import ExportOptions
 from budgeted_gs.export.output import Output
+from budgeted_gs.export.region import Brief
 from budgeted_gs.export.regions import Regions, judging_memory
 from budgeted_gs.export.search import search
 from budgeted_gs.export.spool import Spool
 from budgeted_gs.export.viewpoints import Viewpoints
 from budgeted_gs.export.views import choose_views
+from budgeted_gs.export.windows import Thrift
 from budgeted_gs.export.workshop import Draft, Workshop
 from budgeted_gs.progress import Progress, span, spans
 from budgeted_gs.render.renderer import Renderer
@@ -26,9 +29,14 @@ from budgeted_gs.splats import Capture
 class Effort(NamedTuple):
     views: int
     steps: int
+    thrift: Thrift = Thrift(most_cost=1_400_000, pixels_per_splat=6)
 
 
-EFFORTS = {"quick": Effort(64, 0), "standard": Effort(150, 900), "best": Effort(300, 3600)}
+EFFORTS = {
+    "quick": Effort(64, 0, Thrift(most_cost=1_400_000, pixels_per_splat=1)),
+    "standard": Effort(150, 700),
+    "best": Effort(500, 4000),
+}
 _SIZE_AIM = math.log(0.982), 0.0  # of a size over its budget
 _QUALITY_MARGIN = 0.3  # dB above a quality budget that count as meeting it
 _DB_PER_E_FOLD = 3.5
@@ -36,43 +44,45 @@ _REFINED_TRIES = 8
 
 
 class TierMaker:
-    def __init__(self, regions: Regions, cameras: Sequence[Camera], options: ExportOptions, spool: Spool) -> None:
-        self._regions, self._options, self._spool = regions, options, spool
+    def __init__(
+        self, regions: Regions, cameras: Sequence[Camera], options: ExportOptions, spool: Spool, crew: Crew
+    ) -> None:
+        self._regions, self._options, self._spool, self._crew = regions, options, spool, crew
         self._cameras = [replace(camera, near=camera.near_for(regions.tree.body_size)) for camera in cameras]
-        self._tree, self._device, self._effort = regions.tree, regions.painter.device, effort_of(options)
+        self._tree, self._effort = regions.tree, effort_of(options)
         self._degree = options.degree_for(regions.tree.info.sh_degree)
-        self._workshop = Workshop(regions, options.method, spool)
         self.origin = ""
 
     def survey_costs(self, counts: Sequence[int]) -> costs.SurveyCosts:
         return costs.surveying(self._tree.info.splats, len(self._regions), self._effort.views, sum(counts))
 
-    def refinement_costs(self, count: int) -> tuple[float, float]:
-        """Of refining, and of the check that follows."""
-        if not self._effort.steps or count >= self._tree.info.splats:
-            return 0, 0
-        return costs.refining(count, len(self._regions), self._effort.steps), 2 * costs.judging(count)
+    def refinement_cost(self, count: int) -> float:
+        return costs.refining(count, len(self._regions), self._effort.steps) * (count < self._tree.info.splats)
 
     def survey(self, counts: Sequence[int], progress: Progress) -> None:
         """Comes first. `counts` are those that will be asked for, as far as they are known."""
-        options, (total, most) = self._options, self._regions.view_counts(self._effort.views)
-        cost = self.survey_costs(counts)
-        choosing, surveying, drafting = spans(progress, [cost.choosing, cost.drawing + cost.merging, cost.drafting])
-        choosing("Choosing views", 0)
-        # Hundreds of thumbnails: a GPU would mostly wait for the host, and this way every device gets the same views.
-        renderer = Renderer("cpu", judging_memory(options.memory))
-        regions = self._regions
-        viewpoints = Viewpoints(self._tree, regions.sample, regions.up, renderer, options.seen_from, regions.poses)
-        self.views = choose_views(viewpoints, self._cameras, total, choosing)
-        self.origin = self.views.origin
-        del viewpoints, renderer  # their memory is needed for the regions
-        self._workshop.survey(self.views.guides, most, self._effort.steps > 0, cost, surveying)
+        effort, (total, most) = self._effort, self._regions.view_counts(self._effort.views)
+        choosing, surveying, drafting = spans(progress, self.survey_costs(counts))
+        self.choose_views(total, choosing)
+        most = most if len(self._regions) > 1 else len(self.views.guides)
+        brief = Brief(self.views, most, effort.thrift, keeps_pictures=effort.steps > 0)
+        self._workshop = Workshop(self._regions, brief, self._crew, surveying)
         self._workshop.prepare((count for count in counts if count < self._tree.info.splats), drafting)
         self._workshop.release()
 
+    def choose_views(self, guides: int, progress: Progress) -> None:
+        """Enough, in place of the survey, to judge the whole capture."""
+        options, regions = self._options, self._regions
+        progress("Choosing views", 0)
+        # Hundreds of thumbnails: a GPU would mostly wait for the host, and this way every device gets the same views.
+        renderer = Renderer("cpu", judging_memory(options.memory))
+        viewpoints = Viewpoints(self._tree, regions.sample, regions.up, renderer, options.seen_from, regions.poses)
+        self.views = choose_views(viewpoints, self._cameras, guides, progress)
+        self.origin = self.views.origin
+
     @cached_property
     def judge(self) -> Judge:
-        return Judge(self._tree, self.views.held_out, self._options, self._device, self._spool)
+        return Judge(self._tree, self.views.held_out, self._options, self._spool)
 
     def unrefined(self, count: int, progress: Progress, sh_degree: int | None = None) -> Capture:
         info = self._tree.info
@@ -88,10 +98,7 @@ class TierMaker:
         draft = self.unrefined(count, span(progress, 0, 0), sh_degree)
         if not isinstance(draft, Draft) or not self._effort.steps:
             return draft
-        refining, checking = spans(progress, self.refinement_costs(count))
-        refined = self._workshop.refined(draft, self._effort.steps, refining)
-        checking("Checking the refinement", 0)
-        return refined if self.judge.psnr(refined) >= self.judge.psnr(draft) else draft
+        return self._workshop.refined(draft, self._effort.steps, progress)
 
     def of_size(self, size: int, output: Output, progress: Progress) -> Capture:
         """With the SH degree that measures best at this size."""

@@ -52,6 +52,7 @@ class ExportOptions:
     report: bool = True
     memory: int | None = None
     rasterizer: str = "auto"
+    cluster: str | None = None  # the address of a Dask scheduler, or "local"
 
     def __post_init__(self) -> None:
         if self.target is not None and self.target not in TARGETS:
@@ -78,6 +79,11 @@ class ExportOptions:
             raise BudgetedError(f"Only 3d-tiles has a place on the globe, not {self.format}")
         if self.doubles and self.format != "ply":
             raise BudgetedError(f"Only PLY holds positions as doubles, not {self.format}")
+
+    @property
+    def is_set(self) -> bool:
+        """Whether the tiers are the levels of one streamed set."""
+        return self.format in ("lod", "web")
 
     def degree_for(self, capture_degree: int) -> int:
         asked = 3 if self.sh_degree is None else self.sh_degree

@@ -1,33 +1,33 @@
-"""Where tiers go, and in which format."""
+"""Writing tiers in the format and the axes that were asked for."""
 
 import json
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import count
 from pathlib import Path
 
 import numpy as np
 
-from budgeted_gs.errors import BudgetedError, FileError, MemoryTooSmallError
+from budgeted_gs.errors import MemoryTooSmallError
 from budgeted_gs.export import web
 from budgeted_gs.export.baking import Baked
+from budgeted_gs.export.destination import Destination
+from budgeted_gs.export.jobs import Crew
 from budgeted_gs.export.options import ExportOptions
 from budgeted_gs.export.spool import Spool
 from budgeted_gs.export.targets import TARGETS
 from budgeted_gs.export.tiling import write_tileset
 from budgeted_gs.export.viewer import viewer_files
+from budgeted_gs.export.workshop import Draft
 from budgeted_gs.formats import open_capture
-from budgeted_gs.formats.lod import LOD_META, write_lod
+from budgeted_gs.formats.lod import write_lod
 from budgeted_gs.formats.marks import vector
 from budgeted_gs.formats.sizes import file_size
-from budgeted_gs.formats.tileset import TILESET
 from budgeted_gs.formats.turning import Z_UP, righting
-from budgeted_gs.formats.usd_capture import require_usd
 from budgeted_gs.formats.writers import WRITERS
 from budgeted_gs.progress import Progress, silent
-from budgeted_gs.splats import Capture, row_width
+from budgeted_gs.splats import Capture, Vector, row_width
 from budgeted_gs.tree.factree import Tree
 
 _HELD_WHOLE, _COPIES = ("sog", "usd"), 3  # these formats' writers hold about that many copies of a tier
@@ -36,78 +36,32 @@ _SOG_DECIBELS, _COARSEST = 52, 8
 _ROUNDING_MARGIN = 14  # dB under a tier's own error, which the rounding then raises by a sixth of a dB
 
 
+def check_memory(options: ExportOptions, capture_degree: int, splats: int) -> None:
+    needed = _COPIES * splats * 4 * row_width(options.degree_for(capture_degree))
+    if options.format in _HELD_WHOLE and options.memory and needed > options.memory:
+        raise MemoryTooSmallError(options.memory, needed, f"writing this tier as {options.format}")
+
+
 class Output:
-    def __init__(self, directory: Path, tree: Tree, options: ExportOptions) -> None:
-        if not options.name or any(letter in "/\\:" or letter < " " for letter in options.name):
-            raise BudgetedError(f"{options.name!r} cannot be the start of a file's name")
-        self._directory, self._tree, self._options = directory, tree, options
-        self.transform = _unless_identity(options.transform)
-        self._up, self._target = tree.info.up, TARGETS.get(options.target or "")
-        self.quality_of: Callable[[Capture], float] | None = None  # in dB; with it, a SOG is rounded to suit its tier
-        self._viewer = viewer_files() if options.format == "web" else {}  # first, since it may not be had
-        self.is_set, self.has_exact_size = options.format in ("lod", "web"), options.format.endswith("ply")
+    def __init__(self, tree: Tree, options: ExportOptions, up: np.ndarray, destination: Destination) -> None:
+        """Every tier states which way is `up`."""
+        self._tree, self._options, self._up, self._destination = tree, options, vector(up), destination
+        self._viewer = viewer_files() if options.format == "web" else {}  # early, since it may not be had
+        self.transform, self.has_exact_size = _to_file(options, self._up), options.format.endswith("ply")
 
-    def stand(self, up: np.ndarray) -> None:
-        """Every tier states which way is up. For a target, it is turned to that program's."""
-        self._up, given = vector(up), self._options.transform
-        if self._viewer:
-            moved = np.eye(4) if given is None else np.asarray(given)
-            self.transform = righting(vector(moved[:3, :3] @ up), web.VIEWER_UP) @ moved
-        elif self._target and self._options.format != "3d-tiles":  # a tileset stands itself, and stays on its map
-            to_file = np.eye(4)
-            to_file[:3, :3] = np.multiply(self._target.axes, self._target.unit)
-            self.transform = _unless_identity(to_file @ (righting(self._up, Z_UP) if given is None else given))
-
-    def path(self, label: str) -> Path:
-        name, format = self._options.name, self._options.format
-        if self.is_set:
-            return self._directory / f"{name}-{format}" / LOD_META
-        if format == "3d-tiles":
-            return self._directory / f"{name}-{label}-tiles" / TILESET
-        return self._directory / f"{name}-{label}{WRITERS[format].suffix}"
-
-    def check(self, paths: Sequence[Path]) -> None:
-        """Refuses what must not be replaced."""
-        for path in paths:
-            if self._is_source(path):
-                raise FileError(path, "is the source, which is never replaced")
-            if path.is_dir():
-                raise FileError(path, "is a folder")
-            if path.exists() and not self._options.overwrite:
-                raise FileError(path, "already exists, and overwriting is off")
-            if self._options.format == "usd":
-                require_usd(path)
-
-    def check_memory(self, splats: int) -> None:
-        options = self._options
-        needed = _COPIES * splats * 4 * row_width(options.degree_for(self._tree.info.sh_degree))
-        if options.format in _HELD_WHOLE and options.memory and needed > options.memory:
-            raise MemoryTooSmallError(options.memory, needed, f"writing this tier as {options.format}")
-
-    def report_path(self) -> Path:
-        """Numbered, if an earlier export's report must stay."""
-
-        def is_free(path: Path) -> bool:
-            return not path.exists() or (self._options.overwrite and not self._is_source(path))
-
-        names = (f"{self._options.name}-report{f'-{number}' if number > 1 else ''}.html" for number in count(1))
-        return next(
-            path for name in names if is_free(path := self._directory / name) and is_free(path.with_suffix(".json"))
-        )
-
-    def write(self, tier: Capture, path: Path, progress: Progress = silent) -> int:
+    def write(self, tier: Capture, path: Path, progress: Progress = silent, crew: Crew | None = None) -> int:
         """Returns the size."""
         baked, format = self._baked(tier), self._options.format
-        if self.is_set:
+        if self._options.is_set:
             return write_lod(path.parent, [baked], baked.info)
         if format == "3d-tiles":
-            return write_tileset(baked, path.parent, self._options.place, progress)
-        self.check_memory(baked.info.splats)
+            return write_tileset(baked, path.parent, self._options.place, progress, crew)
+        check_memory(self._options, baked.info.sh_degree, baked.info.splats)
         settings: dict[str, object] = {}
         if format == "ply":
             settings["doubles"] = self._options.doubles
-        elif format == "sog" and self.quality_of and tier is not self._tree:
-            doublings = (_SOG_DECIBELS - _ROUNDING_MARGIN - self.quality_of(tier)) / 6
+        elif format == "sog" and isinstance(tier, Draft) and tier.psnr:
+            doublings = (_SOG_DECIBELS - _ROUNDING_MARGIN - tier.psnr) / 6
             settings["coarseness"] = float(np.clip(2**doublings, 1, _COARSEST))
         return WRITERS[format].write(path, baked.batches(), baked.info, **settings)
 
@@ -128,7 +82,7 @@ class Output:
         """The page around a set that is for the web, and the size of its viewer."""
         if not self._viewer or self.transform is None:
             return None
-        folder, options = self.path("").parent, self._options
+        folder, options = self._destination.path("").parent, self._options
         camera = options.opening_camera or next(iter(options.cameras), None)
         view = web.opening_view(camera, self._tree.body_bounds, self.transform)
         return folder / web.PAGE, web.write_page(folder, self._viewer, options.name, view)
@@ -147,13 +101,13 @@ class Output:
         if self.has_exact_size:
             return file_size(self._options.format, self._baked(tier).info, doubles=self._options.doubles)
         with spool.scratch_folder() as folder:
-            return self.write(tier, folder / self.path("trial").name)
+            return self.write(tier, folder / self._destination.path("trial").name)
 
     @contextmanager
     def trial(self, tier: Capture, spool: Spool) -> Iterator[tuple[Capture, np.ndarray]]:
         """The tier as its format would give it back."""
         with spool.scratch_folder() as folder:
-            self.write(tier, path := folder / self.path("trial").name)
+            self.write(tier, path := folder / self._destination.path("trial").name)
             yield self.read_back(path)
 
     def read_back(self, path: Path) -> tuple[Capture, np.ndarray]:
@@ -163,16 +117,21 @@ class Output:
         return written, placement if self.transform is None else np.linalg.inv(self.transform) @ placement
 
     def _baked(self, tier: Capture) -> Baked:
-        pads_sh = bool(self._target and self._target.needs_full_sh)
+        pads_sh = bool(self._options.target and TARGETS[self._options.target].needs_full_sh)
         return Baked(tier, self._up, self.transform, _unless_identity(self._options.colour_matrix), pads_sh)
 
-    def _is_source(self, path: Path) -> bool:
-        """A new streamed set or tileset also removes the old one's units, so a source must not lie among those."""
-        sources = [source for source in map(Path, [self._tree.path, *self._options.sources]) if source.exists()]
-        is_index = path.name in (LOD_META, TILESET)
-        if is_index and any(source.resolve().parent.parent == path.parent.resolve() for source in sources):
-            return True
-        return path.exists() and any(map(path.samefile, sources))
+
+def _to_file(options: ExportOptions, up: Vector) -> np.ndarray | None:
+    """From the capture's axes. For a page or a target, `up` is turned to that program's."""
+    given = options.transform
+    if options.format == "web":
+        moved = np.eye(4) if given is None else np.asarray(given)
+        return righting(vector(moved[:3, :3] @ up), web.VIEWER_UP) @ moved
+    if not options.target or options.format == "3d-tiles":  # a tileset stands itself, and stays on its map
+        return _unless_identity(given)
+    to_target = np.eye(4)
+    to_target[:3, :3] = np.multiply(TARGETS[options.target].axes, TARGETS[options.target].unit)
+    return _unless_identity(to_target @ (righting(up, Z_UP) if given is None else given))
 
 
 def _unless_identity(matrix: np.ndarray | None) -> np.ndarray | None:

@@ -1,7 +1,7 @@
 """A capture in pieces that fit the target memory, each with a coarse stand-in for all the others."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -9,15 +9,16 @@ from budgeted_gs.allocator import return_freed_memory
 from budgeted_gs.body import Sky
 from budgeted_gs.device import cpu_device
 from budgeted_gs.errors import MemoryTooSmallError
+from budgeted_gs.export.jobs import Crew, Results
 from budgeted_gs.export.merging import Merger
 from budgeted_gs.export.options import ExportOptions
-from budgeted_gs.export.spool import Parked, Spool
-from budgeted_gs.export.views import WeightedView
+from budgeted_gs.export.region import Region
+from budgeted_gs.export.spool import Loadable
 from budgeted_gs.fit.painter import painter_for
 from budgeted_gs.fit.rows import with_degree
 from budgeted_gs.placement.analysis import findings_of
-from budgeted_gs.progress import Progress
-from budgeted_gs.splats import Splats, row_width
+from budgeted_gs.progress import Progress, spans
+from budgeted_gs.splats import CaptureInfo, Splats, row_width
 from budgeted_gs.tree.build import least_memory
 from budgeted_gs.tree.factree import Tree
 from budgeted_gs.tree.ordering import in_blocks, splat_rows
@@ -37,73 +38,90 @@ def judging_memory(memory: int | None) -> int | None:
     return memory and int(_JUDGING_SHARE * (memory - _JUDGING_BYTES))
 
 
-def region_size(tree: Tree, memory: int) -> int:
+def region_bytes(info: CaptureInfo, splats: int) -> int:
     """Merging holds a splat and two rows of moments. Fitting holds four rows, and the splat's place in the tiles."""
-    splat_bytes = 20 * row_width(tree.info.sh_degree) + 200
-    room = (memory - _FIXED_BYTES) // splat_bytes
-    least = max(least_memory(tree.info), _LEAST_DRAWING_BYTES) / _JUDGING_SHARE + _JUDGING_BYTES
-    if memory < (least := max(least, _FIXED_BYTES + min(_LEAST_SPLATS, tree.info.splats) * splat_bytes)):
+    return _FIXED_BYTES + splats * (20 * row_width(info.sh_degree) + 200)
+
+
+def region_size(tree: Tree, options: ExportOptions) -> int:
+    info, devices = tree.info, (painter_for(options.rasterizer).device, cpu_device())
+    memory = options.memory or min(device.free_memory() for device in devices) // 2
+    room = (memory - _FIXED_BYTES) // (region_bytes(info, 1) - _FIXED_BYTES)
+    least = max(least_memory(info), _LEAST_DRAWING_BYTES) / _JUDGING_SHARE + _JUDGING_BYTES
+    if memory < (least := max(least, region_bytes(info, min(_LEAST_SPLATS, info.splats)))):
         raise MemoryTooSmallError(memory, least, "an export")
-    if tree.info.splats <= min(room, MOST_SPLATS):
-        return tree.info.splats
-    regions = -(-tree.info.splats // min(int(room / (1 + _SURROUNDINGS)), MOST_SPLATS))
-    return -(-tree.info.splats // regions)
+    if info.splats <= min(room, MOST_SPLATS):
+        return info.splats
+    regions = -(-info.splats // min(int(room / (1 + _SURROUNDINGS)), MOST_SPLATS))
+    return -(-info.splats // regions)
 
 
 class Regions:
     """Runs of the tree's splats, which follow a space-filling curve."""
 
-    def __init__(self, tree: Tree, options: ExportOptions, spool: Spool, progress: Progress) -> None:
+    def __init__(self, tree: Tree, options: ExportOptions, crew: Crew) -> None:
         if options.memory:
             return_freed_memory()
-        findings = findings_of(tree, options.memory)
-        up = findings.up if options.up is None else options.up
-        self.up, self.poses = np.divide(up, np.linalg.norm(up)), findings.poses.reshape(-1, 4, 4)
-        self.painter = painter_for(options.rasterizer, tree.info.antialiased)
-        device, total = self.painter.device, tree.info.splats
-        size = region_size(tree, options.memory or min(device.free_memory(), cpu_device().free_memory()) // 2)
-        self.tree, self._size = tree, size
-        self.sizes = np.diff([*range(0, total, size), total])
-        self._stand_ins: list[Parked] = []
-        samples, step, read = [], total // _SAMPLE + 1, 0
 
-        def plain_rows() -> Iterator[np.ndarray]:
-            nonlocal read
-            for splats in tree.batches():
-                progress("Reading", read / total)
-                plain = replace(splats, sh=splats.sh[:, :1])
-                samples.append(plain[np.arange(-read % step, len(splats), step)])
-                read += len(splats)
-                if len(self) > 1:
-                    yield splat_rows(plain)
+        def plan(out: Results, _: Progress) -> None:
+            out["size"].add(np.array(region_size(tree, options)))
+            findings = findings_of(tree, options.memory)
+            out["up"].add(np.asarray(findings.up if options.up is None else options.up, np.float64))
+            out["poses"].add(findings.poses.reshape(-1, 4, 4))
 
-        for rows in in_blocks(plain_rows(), size):
-            merger = Merger(rows, None, tree.info.antialiased, device)
-            self._stand_ins.append(spool.park(merger.take(1 + int(_SURROUNDINGS * len(rows) / len(self)))))
-            del merger
-        self.sample = Splats.concatenate(samples)
-        self.sky = Sky.of(self.sample.positions)
+        planned = crew.here("plan", plan)  # so that a second try goes on with the same, whatever memory is free then
+        self.tree, self._options, self._crew = tree, options, crew
+        self.up, self.poses = (up := planned["up"].load()) / np.linalg.norm(up), planned["poses"].load()
+        self.size, total = int(planned["size"].load()), tree.info.splats
+        self.sizes = np.diff([*range(0, total, self.size), total])
 
     def __len__(self) -> int:
         return len(self.sizes)
 
-    def __iter__(self) -> Iterator[np.ndarray]:
-        return in_blocks(map(splat_rows, self.tree.batches()), self._size)
+    @cached_property
+    def sample(self) -> Splats:
+        sample = self.tree.sample(_SAMPLE)
+        return replace(sample, sh=sample.sh[:, :1].copy())
 
-    def surroundings(self, index: int, sh_degree: int) -> list[np.ndarray]:
-        return [with_degree(rows.load(), sh_degree) for other, rows in enumerate(self._stand_ins) if other != index]
+    @cached_property
+    def sky(self) -> Sky:
+        return Sky.of(self.sample.positions)
+
+    def divided(self, progress: Progress) -> list[Region]:
+        info, options = self.tree.info, self._options
+        region = partial(Region, info=info, sky=self.sky, method=options.method, rasterizer=options.rasterizer)
+        if len(self) == 1:
+            return [region(_AllRows(self.tree), None, [])]
+        reading, merging = spans(progress, [1, 10])
+        divided = self._crew.here("regions", self._divide, reading)
+        rows = [divided[index] for index in range(len(self))]
+        jobs = [partial(_make_stand_in, own, len(self), info.antialiased, options.rasterizer) for own in rows]
+        stand_ins = [made["rows"] for made in self._crew.each("stand-in", jobs, "Reading", merging)]
+        return [region(own, stand_ins[i], stand_ins[:i] + stand_ins[i + 1 :]) for i, own in enumerate(rows)]
 
     def view_counts(self, views: int) -> tuple[int, int]:
         """In all, and at most for one region. `views` suit a whole capture, or a region of the largest size."""
-        each = max(round(views * (self._size / MOST_SPLATS) ** 0.5), min(views, _LEAST_VIEWS))
+        each = max(round(views * (self.size / MOST_SPLATS) ** 0.5), min(views, _LEAST_VIEWS))
         return max(views, each * len(self) // _REGIONS_IN_A_VIEW), 5 * each // 4
 
-    def views_of(self, index: int, views: Sequence[WeightedView], most: int) -> list[WeightedView]:
-        """Those that the region fills most."""
-        if len(self) == 1:
-            return list(views)
-        rows, shares = self.painter.device.upload(self._stand_ins[index].load()), np.zeros(len(views))
-        for place, (camera, _) in enumerate(views):
-            small = camera.resized(camera.width // 16 + 1, camera.height // 16 + 1)
-            shares[place] = self.painter.device.download(self.painter.draw(rows, small))[..., 3].mean()
-        return [views[place] for place in np.argsort(-shares, kind="stable")[:most] if shares[place] > 0]
+    def _divide(self, out: Results, progress: Progress) -> None:
+        for index, rows in enumerate(in_blocks(map(splat_rows, self.tree.batches()), self.size)):
+            progress("Reading", index / len(self))
+            out[index].add(rows)
+
+
+@dataclass(frozen=True)
+class _AllRows:
+    tree: Tree
+
+    def load(self) -> np.ndarray:
+        return np.concatenate([splat_rows(splats) for splats in self.tree.batches()])
+
+
+def _make_stand_in(
+    region: Loadable, regions: int, antialiased: bool, rasterizer: str, out: Results, progress: Progress
+) -> None:
+    progress("Reading", 0)
+    rows = with_degree(region.load(), 0)
+    merger = Merger(rows, None, antialiased, painter_for(rasterizer).device)
+    out["rows"].add(merger.take(1 + int(_SURROUNDINGS * len(rows) / regions)))

@@ -6,12 +6,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from budgeted_gs.errors import FileError
 from budgeted_gs.files import partial_path
+
+
+class Loadable(Protocol):
+    def load(self) -> np.ndarray: ...
 
 
 @dataclass(frozen=True)
@@ -20,9 +24,6 @@ class Parked:
     offset: int
     shape: tuple[int, ...]
     dtype: np.dtype
-
-    def __len__(self) -> int:
-        return self.shape[0]
 
     def load(self) -> np.ndarray:
         array = np.empty(self.shape, self.dtype)

@@ -29,6 +29,8 @@ WIDTH, HEIGHT = 960, 540
 GROUND, AIR = "ground", "air"  # the names of chosen cameras
 _ON_FOOT = {"auto": 0.85, "ground": 1.0, "air": 0.0, "both": 0.5}  # shares of the views
 _PROBE_WIDTH, _PROBE_SPLATS = 48, 10_000
+_FEW_SPLATS = 20_000
+_OPEN_STANDS = 8  # if that many in a row have nothing over them, the capture is not searched further for rooms
 _NO_POSES = np.empty((0, 4, 4))
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
@@ -60,7 +62,7 @@ class Viewpoints:
     ) -> None:
         self._tree, self._renderer, self._random = tree, renderer, np.random.default_rng(0)
         self._axes, self._up, self._seen_from, self._poses = level_axes(up), up, seen_from, poses
-        self._ground = Ground(sample, up, poses[:, :3, 3])
+        self._sample, self._ground = sample[:: len(sample) // _FEW_SPLATS + 1], Ground(sample, up, poses[:, :3, 3])
         # A hollow object encloses a space too, but nobody stands in it.
         self._is_place = self._ground.is_indoors or self._ground.is_walked or has_ground(sample, up)
         inside = within(sample.positions, tree.body_bounds)
@@ -154,11 +156,19 @@ class Viewpoints:
             lowest = 20 - 20 * self._tallness
             elevation = lowest + (70 - 15 * self._tallness - lowest) * height
             camera = self._camera(target + distance * self._direction(bearing, elevation), target, 60)
-            if refused >= 4 or np.percentile(self._probe(camera), 25, method="lower") > 0.25 * distance:
+            if refused >= 4 or not self._is_blocked(camera, 0.25 * distance):
                 refused = 0
                 yield camera
             else:
                 refused += 1
+
+    def _is_blocked(self, camera: Camera, depth: float) -> bool:
+        """Whether a quarter of its frame shows things that near. The sample spares most cameras the probe."""
+        depths = framed_depths(camera, self._sample.positions)
+        is_near = (depths > 0) & (depths < depth)
+        widths = 3 * self._sample.scales[is_near].max(axis=1) * camera.fx / depths[is_near]
+        covered = np.square(widths).sum() * self._tree.info.splats / len(self._sample) / (WIDTH * HEIGHT)
+        return bool(covered > 0.02 and np.percentile(self._probe(camera), 25, method="lower") <= depth)
 
     def _on_foot(self) -> Iterator[Camera]:
         """From where the capture was taken, looking around and a little down, or at something that is in detail."""
@@ -193,6 +203,8 @@ class Viewpoints:
                 eye = self._random.choice(self._targets) + self._random.uniform(0.15, 0.8) * self._nearest * step
             if stand := self._stand_at(eye):
                 stands.append(stand)
+            if len(stands) == _OPEN_STANDS and not any(stand.enclosure for stand in stands):
+                break
         return stands
 
     def _stand_at(self, eye: np.ndarray, moves: int = 1) -> _Stand | None:

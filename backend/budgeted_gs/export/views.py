@@ -11,6 +11,7 @@ import numpy as np
 from budgeted_gs.camera import Camera
 from budgeted_gs.errors import BudgetedError
 from budgeted_gs.export.viewpoints import Viewpoints
+from budgeted_gs.fit.painter import Window
 from budgeted_gs.progress import Progress, span
 from budgeted_gs.render.panorama import cube_faces
 
@@ -25,6 +26,7 @@ Item = TypeVar("Item")
 class WeightedView(NamedTuple):
     camera: Camera
     weight: float = 1.0
+    window: Window | None = None
 
 
 @dataclass(frozen=True)

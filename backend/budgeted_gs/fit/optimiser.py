@@ -8,18 +8,21 @@ import numpy as np
 
 from budgeted_gs.camera import Camera
 from budgeted_gs.fit.losses import Loss
-from budgeted_gs.fit.painter import Painter
+from budgeted_gs.fit.painter import Painter, Window
 from budgeted_gs.fit.rows import change_width
 from budgeted_gs.metrics import psnr
 from budgeted_kernels.arrays import scale_floats
 from budgeted_kernels.fit.adam import adam_step
 from budgeted_kernels.fit.projection import Change
 
+MEMORY = 0.99
+
 
 class Shot(NamedTuple):
     camera: Camera
     image: np.ndarray  # (height, width, 4) premultiplied bytes, on the host
     weight: float = 1.0
+    window: Window | None = None
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,8 @@ class Recipe:
     decay_from: float = 0.0  # the share of the steps after which rates fall, in a line, to nothing
     opacity_cost: float = 0.0  # added to the loss for each unit of a splat's opacity
     size_cost: float = 0.0  # and for each pixel of its scales
+    momentum: float = 0.8
+    memory: float = MEMORY  # of the mean squared gradient
 
     def rates(self, width: int, done: float) -> np.ndarray:
         """A `Change` of this many columns."""
@@ -80,11 +85,12 @@ class Optimiser:
         for step in range(first, steps):
             recipe, (round_number, place) = self.recipe, divmod(step, len(shots))
             shot = shots[np.random.default_rng([seed, round_number]).permutation(len(shots))[place]]
-            gradient = self._loss(painter.draw(self.rows, shot.camera), device.upload(shot.image))
+            gradient = self._loss(painter.draw(self.rows, shot.camera, shot.window), device.upload(shot.image))
             if shot.weight != 1:
                 device.launch(scale_floats, gradient.size, float(shot.weight), gradient.reshape(-1), grain=1 << 18)
             rates = device.upload(recipe.rates(change_width(self.rows), step / steps))
-            arguments = *painter.backward(gradient), rates, recipe.opacity_cost, recipe.size_cost
+            settings = recipe.opacity_cost, recipe.size_cost, recipe.momentum, recipe.memory
+            arguments = *painter.backward(gradient), rates, *settings
             count = len(painter.projection.visible)
             device.launch(adam_step, count, *painter.projection, *arguments, *self._adam, grain=1024)
             yield step + 1
@@ -92,4 +98,4 @@ class Optimiser:
 
 def mean_psnr(painter: Painter, rows: np.ndarray, shots: Sequence[Shot]) -> float:
     device, on_device = painter.device, painter.device.upload(rows)
-    return float(np.mean([psnr(device.download(painter.draw(on_device, s.camera)), s.image) for s in shots]))
+    return float(np.mean([psnr(device.download(painter.draw(on_device, s.camera, s.window)), s.image) for s in shots]))

@@ -10,6 +10,7 @@ from budgeted_gs.device.base import DeviceArray
 from budgeted_gs.device.workspace import Workspace
 from budgeted_gs.fit.blenders import Blender, CpuBlender, GpuBlender, GsplatBlender
 from budgeted_gs.fit.rows import change_width
+from budgeted_gs.fit.runs import Runs
 from budgeted_gs.render.choice import choose_rasterizer
 from budgeted_gs.render.rasterizer import Target
 from budgeted_gs.scene import Region
@@ -30,6 +31,17 @@ class Projection(NamedTuple):
     projected: DeviceArray  # one for each visible row
 
 
+class Window(NamedTuple):
+    """A part of a frame, in its pixels, that is drawn as it looks in the whole, and averaged down to a `scale`."""
+
+    area: Region
+    scale: float = 1.0
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return max(1, round(self.area.width * self.scale)), max(1, round(self.area.height * self.scale))
+
+
 class Painter:
     """Takes perspective and orthographic cameras. What it returns is on its device, and valid until it draws again."""
 
@@ -44,15 +56,17 @@ class Painter:
         self._blender: Blender = self._kind(self.space)
         self.space.clear()
 
-    def draw(self, rows: DeviceArray, camera: Camera) -> DeviceArray:
+    def draw(self, rows: DeviceArray, camera: Camera, window: Window | None = None) -> DeviceArray:
         """Premultiplied float RGBA."""
-        target = self._project(rows, camera)
+        target = self._project(rows, camera, window, None)
         self._blender.draw(self.projection.projected, target)
         return target.rgba
 
-    def weigh(self, rows: DeviceArray, camera: Camera) -> tuple[DeviceArray, DeviceArray]:
+    def weigh(
+        self, rows: DeviceArray, camera: Camera, window: Window | None = None, runs: Runs | None = None
+    ) -> tuple[DeviceArray, DeviceArray]:
         """The picture, and for each visible splat the sums of its blending weights and of their squares."""
-        target = self._project(rows, camera)
+        target = self._project(rows, camera, window, runs)
         return target.rgba, self._blender.weigh(self.projection.projected, target)
 
     def backward(self, image_gradient: DeviceArray) -> tuple[DeviceArray, DeviceArray]:
@@ -69,10 +83,12 @@ class Painter:
         self.device.launch(to_bytes, rgba.size, rgba.reshape(-1), image.reshape(-1), grain=1 << 18)
         return self.device.download(image)
 
-    def _project(self, rows: DeviceArray, camera: Camera) -> Target:
-        device, space, width, height = self.device, self.space, camera.width, camera.height
-        view, marks = device.upload(_view_row(camera, self.antialiased)), space.array("marks", len(rows), np.bool_)
-        device.launch(mark_visible, len(rows), rows, view, float(width), float(height), marks, grain=16384)
+    def _project(self, rows: DeviceArray, camera: Camera, window: Window | None, runs: Runs | None) -> Target:
+        window = window or Window(Region(0, 0, camera.width, camera.height))
+        device, space, (width, height) = self.device, self.space, window.size
+        row, marks = _view_row(camera, window, self.antialiased), space.array("marks", len(rows), np.bool_)
+        view, near = device.upload(row), device.upload(runs.near(row, window.size) if runs else np.empty(0, np.int32))
+        device.launch(mark_visible, len(rows), rows, near, view, float(width), float(height), marks, grain=16384)
         visible = device.marked(marks)
         projected = space.array("projected", (len(visible), Projected.WIDTH), np.float32)
         self.projection = Projection(rows, visible, view, projected)
@@ -87,10 +103,12 @@ def painter_for(rasterizer: str, antialiased: bool = False) -> Painter:
     return Painter(chosen.device, antialiased, with_gsplat=chosen.name == "gsplat")
 
 
-def _view_row(camera: Camera, antialiased: bool) -> np.ndarray:
+def _view_row(camera: Camera, window: Window, antialiased: bool) -> np.ndarray:
     row, axes = View(camera, []).camera_row(), camera.camera_to_world[:3, :3].T
     row[ViewRow.eye] = camera.position
     row[ViewRow.axes] = axes.ravel()
     row[ViewRow.forward] = axes[2]
-    put_filter(row, pixel_filter("classic", antialiased, camera))
+    row[ViewRow.focal] *= window.scale
+    row[ViewRow.centre] = (row[ViewRow.centre] - window.area[:2]) * window.scale
+    put_filter(row, pixel_filter("classic", antialiased, camera, window.scale))
     return row.astype(np.float32)

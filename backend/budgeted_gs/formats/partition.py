@@ -44,13 +44,16 @@ def grouped(capture: Capture, group_of: Callable[[Splats], np.ndarray], folder: 
     groups = set[int]()
     with spool_in(folder) as spool:
         for run in in_runs(capture.batches(), capture.info, 1 << 18):
-            for group, splats in split(run, group_of(run)):
+            for group, places in places_by(group_of(run)):
                 groups.add(group)
-                for index, column in enumerate(splats.columns):
+                for index, column in enumerate(run[places].columns):
                     spool.add(f"{group} {index}", column)
         for group in sorted(groups):
             yield group, Splats(*(np.concatenate(list(spool.read(f"{group} {index}"))) for index in range(5)))
 
 
-def split(splats: Splats, groups: np.ndarray) -> Iterator[tuple[int, Splats]]:
-    return ((group, splats[groups == group]) for group in np.unique(groups).tolist())
+def places_by(groups: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    """Each number among them, in order, with the places that have it."""
+    order = np.argsort(groups, kind="stable")
+    for places in np.split(order, 1 + np.flatnonzero(np.diff(groups[order]))):
+        yield int(groups[places[0]]), places

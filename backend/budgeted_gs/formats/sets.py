@@ -1,8 +1,8 @@
 """Replacing a set of many files, so that the earlier set stays whole until the new one is."""
 
 import re
-import secrets
 import shutil
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,7 +16,10 @@ def new_set(folder: Path, stems: str) -> Iterator[str]:
 
     Then the subfolders of earlier sets are removed or, if it failed, its own. `stems` is a regular expression.
     """
-    stamp, is_whole = secrets.token_hex(4), False
+    pattern = rf"{stems}-[0-9a-f]{{8}}"
+    # It follows from the names that are taken, so the same export to a new folder gives the same files.
+    taken = sorted(part.name for part in folder.glob("*-*") if re.fullmatch(pattern, part.name))
+    stamp, is_whole = f"{zlib.crc32(repr(taken).encode()):08x}", False
     try:
         folder.mkdir(parents=True, exist_ok=True)
         yield stamp
@@ -25,5 +28,5 @@ def new_set(folder: Path, stems: str) -> Iterator[str]:
         raise FileError(folder, f"cannot be written: {error.strerror or error}") from error
     finally:
         for part in folder.glob("*-*"):
-            if re.fullmatch(rf"{stems}-[0-9a-f]{{8}}", part.name) and part.name.endswith(stamp) != is_whole:
+            if re.fullmatch(pattern, part.name) and part.name.endswith(stamp) != is_whole:
                 shutil.rmtree(part, ignore_errors=True)

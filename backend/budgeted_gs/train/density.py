@@ -5,11 +5,10 @@ from functools import cache
 
 import numpy as np
 
-from budgeted_gs.fit.optimiser import FitState
+from budgeted_gs.fit.optimiser import MEMORY, FitState
 from budgeted_gs.fit.redundancy import flagged_faintest
 from budgeted_gs.fit.rows import OPACITY, POSITION, SCALES, WXYZ, curve_keys_of
 from budgeted_gs.formats.turning import rotation_matrices
-from budgeted_kernels.fit.adam import MEMORY
 from budgeted_kernels.fit.noise import DEAD_OPACITY
 from budgeted_kernels.fit.projection import Change
 

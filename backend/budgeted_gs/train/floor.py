@@ -6,12 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from budgeted_gs.errors import BudgetedError
+from budgeted_gs.export.jobs import crew_in
 from budgeted_gs.export.maker import TierMaker
 from budgeted_gs.export.options import ExportOptions
 from budgeted_gs.export.regions import Regions
 from budgeted_gs.export.spool import spool_in
 from budgeted_gs.fit.optimiser import Shot, mean_psnr
-from budgeted_gs.fit.painter import Painter
+from budgeted_gs.fit.painter import Painter, painter_for
 from budgeted_gs.progress import Progress, nth, silent, span, spans
 from budgeted_gs.train.bounds import certificate, colour_floor_constant
 from budgeted_gs.train.curve import Floor, Point
@@ -34,17 +35,17 @@ def ladder(top: int, octaves: int) -> list[int]:
 def capture_floor(tree: Tree, options: ExportOptions, scratch: str | Path, *, progress: Progress = silent) -> Floor:
     """Each rung is a tier, measured against the capture's own render. Nothing is left in `scratch`."""
     counts, points = ladder(int(0.7 * tree.info.splats), 8), []
-    with spool_in(Path(scratch)) as spool:
-        regions = Regions(tree, options, spool, span(progress, 0, 0.02))
-        maker = TierMaker(regions, options.cameras, options, spool)
-        surveyed = 0.55 if options.preset == "quick" else 0.1
-        maker.survey(counts, span(progress, 0.02, surveyed))
+    with spool_in(Path(scratch)) as spool, crew_in(Path(scratch, "floor")) as crew:
+        regions, surveyed = Regions(tree, options, crew), 0.55 if options.preset == "quick" else 0.1
+        maker = TierMaker(regions, options.cameras, options, spool, crew)
+        painter = painter_for(options.rasterizer, tree.info.antialiased)
+        maker.survey(counts, span(progress, 0, surveyed))
         steps = spans(span(progress, surveyed, 1), [count + 200_000 for count in counts])
         for count, step in zip(counts, steps, strict=True):
             tier = maker.of_count(count, span(step, 0, 0.8))
             step("Measuring", 0.8)
             rows = np.concatenate(list(map(splat_rows, tier.batches()))) if count <= regions.sizes[0] else None
-            points.append(_point(count, maker.judge.psnr(tier), rows, maker.judge.shots, regions.painter))
+            points.append(_point(count, maker.judge.psnr(tier), rows, maker.judge.shots, painter))
         return Floor(points, tree.info.splats, colour_floor_constant(shot.image for shot in maker.judge.shots))
 
 

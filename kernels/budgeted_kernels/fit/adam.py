@@ -10,8 +10,6 @@ from budgeted_kernels.records import Table, Written
 from budgeted_kernels.views import ViewRow
 
 LOG2_E = 1.4426950408889634
-MOMENTUM = 0.8
-MEMORY = 0.99  # of the mean squared gradient
 EPSILON = 1e-4
 THIN_AXIS = 0.3  # a splat moves along any axis as if it were at least this share of its longest
 OPACITY_LEAST = 0.004  # any fainter is never drawn, so could never come back
@@ -33,14 +31,20 @@ def grown(scale: Real, log_growth: Real) -> Real:
 
 
 def turn_gradient_into_step(
-    change: Change[Written], rates: Change, steps: Real, means: Change[Written], squares: Change[Written]
+    change: Change[Written],
+    rates: Change,
+    momentum: Real,
+    memory: Real,
+    steps: Real,
+    means: Change[Written],
+    squares: Change[Written],
 ) -> None:
     """Only the squares' bias is corrected, so that a splat's first steps are short."""
-    unbias = 1.0 / (1.0 - exp2(steps * log2(MEMORY)))
+    unbias = 1.0 / (1.0 - exp2(steps * log2(memory)))
     for field in range(i32(len(change.columns))):
         gradient = clamp(change.columns[field], -1e15, 1e15)
-        mean = gradient + MOMENTUM * (means.columns[field] - gradient)
-        square = MEMORY * squares.columns[field] + (1.0 - MEMORY) * gradient * gradient + 1e-30
+        mean = gradient + momentum * (means.columns[field] - gradient)
+        square = memory * squares.columns[field] + (1.0 - memory) * gradient * gradient + 1e-30
         means.columns[field], squares.columns[field] = mean, square
         change.columns[field] = -rates.columns[field] * mean / (sqrt(square * unbias) + EPSILON)
 
@@ -70,6 +74,8 @@ def adam_step(
     rates: Change,
     opacity_cost: Real,
     size_cost: Real,
+    momentum: Real,
+    memory: Real,
     means: Table[Change[Written]],
     squares: Table[Change[Written]],
     steps: Writable[Int],
@@ -94,5 +100,5 @@ def adam_step(
             opacity = clamp(splat.opacity, OPACITY_LEAST, OPACITY_MOST)
             change.opacity = (change.opacity + opacity_cost * opacity) * (1.0 - opacity)
             steps[i] += 1
-            turn_gradient_into_step(change, rates, f32(steps[i]), means[i], squares[i])
+            turn_gradient_into_step(change, rates, momentum, memory, f32(steps[i]), means[i], squares[i])
             take_step(splat, change, units, opacity)

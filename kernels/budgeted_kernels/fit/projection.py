@@ -32,6 +32,7 @@ from budgeted_kernels.records import Access, Field, Fields, Record, Run, Table, 
 from budgeted_kernels.views import ViewRow
 
 REACH = 3.4  # standard deviations at which a splat of opacity 1 fades out
+RUN_SHIFT = 8
 
 
 class Change(Record[Access]):
@@ -59,18 +60,27 @@ def is_within(frame: Vector, slope: Real, radius: Real) -> Mask:
 
 
 def mark_visible(
-    work: Work, rows: Table[SplatRow], view: ViewRow, width: Real, height: Real, visible: Writable[Mask]
+    work: Work,
+    rows: Table[SplatRow],
+    near: Array[Int],
+    view: ViewRow,
+    width: Real,
+    height: Real,
+    visible: Writable[Mask],
 ) -> None:
+    """`near` may say, for each run of rows, whether any of it can be in the frame."""
     across, down = frame_slopes(view, 0, width), frame_slopes(view, 1, height)
     count = i32(len(rows))
     for first in each_strip(work):
-        splat = rows[items_from(first, count)]
-        (px, py, pz), (sx, sy, sz) = splat.position, splat.scales
-        x, y, z = to_camera(view, px, py, pz)
-        shrink = foreshortening(view, z)
-        radius = REACH * maximum(sx, maximum(sy, sz)) * shrink
-        is_ahead = (z > view.near) & (z < view.far)
-        bits = mask_bits(is_ahead & is_within(across, x * shrink, radius) & is_within(down, y * shrink, radius))
+        bits = i32(0)
+        if len(near) == 0 or near[first >> RUN_SHIFT] != 0:
+            splat = rows[items_from(first, count)]
+            (px, py, pz), (sx, sy, sz) = splat.position, splat.scales
+            x, y, z = to_camera(view, px, py, pz)
+            shrink = foreshortening(view, z)
+            radius = REACH * maximum(sx, maximum(sy, sz)) * shrink
+            is_in_frame = is_within(across, x * shrink, radius) & is_within(down, y * shrink, radius)
+            bits = i32(mask_bits((z > view.near) & (z < view.far) & is_in_frame))
         for place in range(min(strip_width(), count - first)):
             visible[first + place] = ((bits >> place) & 1) != 0
 
