@@ -17,7 +17,6 @@ from budgeted_kernels.merging import PAGE
 from budgeted_kernels.moments import Moments, SplatRow, Viewing
 
 _LEAST_IMPORTANCE = 0.03  # of the typical: what no view saw is coarsened, not lost
-_SOFTENING = 0.85  # a finite set of views overstates how much importance varies
 
 
 class Merger:
@@ -28,7 +27,7 @@ class Merger:
         self._order = curve_keys_of(rows[POSITION], rows[POSITION]).argsort()
         seen = np.zeros((len(rows), Seen.WIDTH), np.float32) if seen is None else seen[self._order]
         typical = float(np.sqrt(seen[:, Seen.exposure].mean(dtype=np.float64))) or 1.0
-        importance = np.maximum(np.sqrt(seen[:, Seen.exposure]) / typical, _LEAST_IMPORTANCE) ** _SOFTENING
+        importance = np.maximum(np.sqrt(seen[:, Seen.exposure]) / typical, _LEAST_IMPORTANCE)
         was_seen = seen[:, Seen.exposure] > 0
         dilation = seen[was_seen, Seen.dilated] / seen[was_seen, Seen.exposure]
         self._dilation_unit = float(np.median(dilation)) if len(dilation) else 0.0
