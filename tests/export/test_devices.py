@@ -5,16 +5,16 @@ import numpy as np
 from budgeted_gs.demo.cloud import random_splats
 from budgeted_gs.device import cpu_device
 from budgeted_gs.export.merging import Merger
-from budgeted_gs.export.spool import spool_in
+from budgeted_gs.export.region import REFINEMENT
 from budgeted_gs.export.survey import survey
 from budgeted_gs.export.views import WeightedView
-from budgeted_gs.export.workshop import REFINEMENT
 from budgeted_gs.fit.losses import SquaredError
-from budgeted_gs.fit.optimiser import FitState, Optimiser, mean_psnr
-from budgeted_gs.fit.painter import Painter
+from budgeted_gs.fit.optimiser import FitState, Optimiser, Shot, mean_psnr
+from budgeted_gs.fit.painter import Painter, Window
 from budgeted_gs.fit.rows import splats_of
 from budgeted_gs.formats.turning import rotation_matrices, sh_transform
 from budgeted_gs.progress import silent
+from budgeted_gs.scene import Region
 from budgeted_gs.tree.ordering import splat_rows
 from budgeted_kernels.fit import tiers
 from budgeted_kernels.fit.shading import shade
@@ -27,19 +27,23 @@ def covariances(rows):
     return axes @ axes.transpose(0, 2, 1)
 
 
-def test_survey_merge_and_refinement_agree(gpu, cameras, tmp_path):
+def test_survey_merge_and_refinement_agree(gpu, cameras):
     rows, results = splat_rows(random_splats(500, 1)), []
-    views = [WeightedView(camera.resized(48, 32), 1 / (1 + index)) for index, camera in enumerate(cameras[:2])]
+    windows = None, Window(Region(20, 8, 72, 52), 0.5)
+    views = [
+        WeightedView(camera.resized(48 * (1 + index), 32 * (1 + index)), 1 / (1 + index), windows[index])
+        for index, camera in enumerate(cameras[:2])
+    ]
     for device in cpu_device(), gpu:
-        with spool_in(tmp_path) as spool:
-            painter = Painter(device)
-            seen, shots = survey(painter, rows, 400, views, spool, silent)
-            tier = Merger(rows[:400], seen, False, device).take(100)
-            optimiser = Optimiser(painter, SquaredError(device), REFINEMENT, FitState.fresh(tier, rows[400:]))
-            before = mean_psnr(painter, optimiser.state.rows, shots)
-            list(optimiser.run(shots, 6))
-            assert np.array_equal(optimiser.state.rows[100:], rows[400:])
-            results.append((seen, shots[0].image, before, mean_psnr(painter, optimiser.state.rows, shots)))
+        painter, pictures = Painter(device), {}
+        seen = survey(painter, rows, 400, views, [], pictures.__setitem__, silent)
+        shots = [Shot(camera, pictures[index], *rest) for index, (camera, *rest) in enumerate(views)]
+        tier = Merger(rows[:400], seen, False, device).take(100)
+        optimiser = Optimiser(painter, SquaredError(device), REFINEMENT, FitState.fresh(tier, rows[400:]))
+        before = mean_psnr(painter, optimiser.state.rows, shots)
+        list(optimiser.run(shots, 6))
+        assert np.array_equal(optimiser.state.rows[100:], rows[400:])
+        results.append((seen, shots[0].image, before, mean_psnr(painter, optimiser.state.rows, shots)))
     cpu, emulated = results
     np.testing.assert_allclose(emulated[0], cpu[0], rtol=5e-3, atol=1e-3)
     assert np.abs(emulated[1].astype(int) - cpu[1]).max() <= 1

@@ -8,7 +8,7 @@ import pytest
 from budgeted_gs import Camera, FrameRequest, Instance, Renderer, build_tree, load_tree
 from budgeted_gs.cli import main
 from budgeted_gs.errors import BudgetedError, CancelledError
-from budgeted_gs.export import CutBudget, ExportOptions, export_tiers, exporter, regions, workshop
+from budgeted_gs.export import CutBudget, ExportOptions, export_tiers, exporter, region, regions
 from budgeted_gs.export.choices import FORMATS
 from budgeted_gs.export.search import search
 from budgeted_gs.formats import open_capture
@@ -62,7 +62,7 @@ def test_refinement_raises_the_quality(ball, tmp_path):
 
 
 def test_a_refinement_that_does_harm_is_dropped(ball, tmp_path, monkeypatch):
-    monkeypatch.setattr(workshop, "REFINEMENT", replace(workshop.REFINEMENT, position=8, scale=3))
+    monkeypatch.setattr(region, "REFINEMENT", replace(region.REFINEMENT, position=8, scale=3))
     quick, standard = (export(ball, ["5%"], tmp_path / name, preset=name).tiers[0] for name in ("quick", "standard"))
     assert not standard.refined
     assert standard.path.read_bytes() == quick.path.read_bytes()
@@ -78,10 +78,10 @@ def test_regions_give_nearly_the_same_tier(ball, tmp_path, monkeypatch):
 
 def test_regions_shrink_with_the_target_memory(ball):
     city = type("Tree", (), {"info": replace(ball.info, splats=100_000_000, sh_degree=3)})
-    assert 400_000 < regions.region_size(city, 1_000_000_000) < 700_000
-    assert regions.region_size(city, 10**12) <= regions.MOST_SPLATS
+    assert 400_000 < regions.region_size(city, ExportOptions(memory=1_000_000_000)) < 700_000
+    assert regions.region_size(city, ExportOptions(memory=10**12)) <= regions.MOST_SPLATS
     with pytest.raises(BudgetedError, match="50 MB is too small"):
-        regions.region_size(city, 50_000_000)
+        regions.region_size(city, ExportOptions(memory=50_000_000))
 
 
 @pytest.mark.parametrize("format", [name for name in FORMATS if name != "web"])  # which is "lod" with a viewer

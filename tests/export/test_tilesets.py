@@ -20,7 +20,6 @@ UTM = CaptureInfo(0, 0, origin=(448300.0, 5411900.0, 40.0), up=(0.0, 0.0, 1.0), 
 @pytest.fixture(autouse=True)
 def small_tiles(monkeypatch):
     monkeypatch.setattr(tiling, "_TILE_SPLATS", 300)
-    monkeypatch.setattr(tiling, "_LEAVES_HELD", 4)
 
 
 def field(side=64, spacing=0.5):

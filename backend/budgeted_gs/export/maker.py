@@ -35,7 +35,7 @@ class Effort(NamedTuple):
 EFFORTS = {
     "quick": Effort(64, 0, Thrift(most_cost=1_400_000, pixels_per_splat=1)),
     "standard": Effort(150, 700),
-    "best": Effort(500, 4000),
+    "best": Effort(700, 4200, Thrift(most_cost=1_000_000, pixels_per_splat=10)),
 }
 _SIZE_AIM = math.log(0.982), 0.0  # of a size over its budget
 _QUALITY_MARGIN = 0.3  # dB above a quality budget that count as meeting it

@@ -40,7 +40,7 @@ def choose_views(viewpoints: Viewpoints, cameras: Sequence[Camera], total: int, 
     """About `total` guides. A few of slight weight look from elsewhere, so that a tier holds up from there too."""
     guards = viewpoints.all_sides(_ALL_SIDES)
     if not cameras:
-        chosen, held_out = _split(viewpoints.typical(total + HELD_OUT, progress))
+        chosen, held_out = _split_chosen(viewpoints.typical(total + HELD_OUT, progress))
         origin = "chosen from the capture"
     else:
         guards += viewpoints.typical(_ELSEWHERE, span(progress, 0, 0.3))
@@ -67,6 +67,15 @@ def evenly(items: Sequence[Item], most: int) -> list[Item]:
 def _split(cameras: list[Camera]) -> tuple[list[Camera], list[Camera]]:
     held = {(2 * index + 1) * len(cameras) // (2 * HELD_OUT) for index in range(HELD_OUT)}
     return [camera for index, camera in enumerate(cameras) if index not in held], [cameras[i] for i in sorted(held)]
+
+
+def _split_chosen(cameras: list[Camera]) -> tuple[list[Camera], list[Camera]]:
+    """The last of each kind are held out. Their distances follow a sequence, and an even stride that fell in step with
+    it would hold out only near views, or only far ones."""
+    first_kind = sum(camera.name == cameras[0].name for camera in cameras)
+    held = round(HELD_OUT * first_kind / len(cameras))
+    before, after = first_kind - held, len(cameras) - (HELD_OUT - held)
+    return cameras[:before] + cameras[first_kind:after], cameras[before:first_kind] + cameras[after:]
 
 
 def _faces(camera: Camera) -> Sequence[Camera]:
