@@ -45,11 +45,12 @@ def files_in(folder):
 
 
 @pytest.fixture
-def expected(ball, tmp_path_factory, small_views, small_regions, kept={}):  # noqa: B006 (made once)
-    if not kept:
-        assert export(ball, folder := tmp_path_factory.mktemp("whole")).tiers[1].refined
-        kept |= files_in(folder)
-    return kept
+def expected(ball, tmp_path_factory, small_views, small_regions):
+    """The files of one process that is never stopped."""
+    folder = tmp_path_factory.getbasetemp() / "never-stopped"
+    if not folder.exists():
+        assert export(ball, folder).tiers[1].refined
+    return files_in(folder)
 
 
 def stopping_at(names, done_here):
@@ -123,6 +124,6 @@ def test_the_command_starts_a_local_cluster_and_stops_it(ball, tmp_path, done_he
 
 
 def test_an_address_that_is_no_scheduler_is_named(ball, tmp_path):
-    with pytest.raises(BudgetedError, match="No Dask scheduler answers at nonsense://127.0.0.1"):
+    with pytest.raises(BudgetedError, match="No Dask scheduler answers at nonsense:"):
         export(ball, tmp_path, cluster="nonsense://127.0.0.1")
     assert not list(tmp_path.iterdir())

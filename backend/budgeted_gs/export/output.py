@@ -33,7 +33,8 @@ from budgeted_gs.tree.factree import Tree
 _HELD_WHOLE, _COPIES = ("sog", "usd"), 3  # these formats' writers hold about that many copies of a tier
 # A SOG's rounding alone gives about this many dB at a coarseness of 1, and 6 fewer for each doubling.
 _SOG_DECIBELS, _COARSEST = 52, 8
-_ROUNDING_MARGIN = 14  # dB under a tier's own error, which the rounding then raises by a sixth of a dB
+# Rounding this many dB under a tier's own error costs it a quarter of a dB. Finer steps buy less than more splats do.
+_ROUNDING_MARGIN = 12.5
 
 
 def check_memory(options: ExportOptions, capture_degree: int, splats: int) -> None:

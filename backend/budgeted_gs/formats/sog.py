@@ -23,10 +23,13 @@ from budgeted_gs.splats import BATCH_ROWS, CaptureInfo, Splats
 _LARGEST_PALETTE = 65_536
 # Steps at a coarseness of 1. They spoil a picture about equally for each number stored, which takes the fewest bytes.
 _POSITION_STEP = 0.04  # of the size of the splats nearby
-_LOG_SCALE_STEP = 0.035
+_LOG_SCALE_STEP = 0.04
 _COLOUR_STEP = 0.03
-_ROTATION_STEP, _OPACITY_STEP = 1, 3  # of 255
+_ROTATION_STEP, _OPACITY_STEP = 1.5, 3  # of 255
 _NEIGHBOURS = 256
+_UPPER, _PALETTE = "means_u.webp", "shN_centroids.webp"
+
+_Images = dict[str, np.ndarray]  # by name, a row of bytes for each splat, or for each texel of the palette
 
 
 def write_bundled_sog(
@@ -41,16 +44,20 @@ def write_bundled_sog(
     whole = Splats.concatenate(runs)
     runs.clear()
     whole = whole[spatial_order(whole.positions, 8)]
+    images, meta = _described(whole, sog_facts(info) | {"comments": mark_comments(info)}, coarseness)
+    # Which order the coder does better with depends on how many splats share their upper bytes.
+    orders = np.s_[:], _by_cell(images[_UPPER])
+    files = min((_files(images, meta, order) for order in orders), key=lambda files: sum(map(len, files.values())))
     with atomic_write(path) as file:
         with zipfile.ZipFile(file, "w") as archive:
-            for name, data in _files(whole, sog_facts(info) | {"comments": mark_comments(info)}, coarseness).items():
+            for name, data in files.items():
                 archive.writestr(zipfile.ZipInfo(name), data)  # with no date, so equal splats give equal bytes
         return file.tell()
 
 
 def write_sog(folder: Path, splats: Splats, facts: dict[str, Any]) -> int:
     """Keeps the splats' order, adds `facts` to its meta.json, and returns the bytes written."""
-    return sum(_write(folder / name, data) for name, data in _files(splats, facts, 0).items())
+    return sum(_write(folder / name, data) for name, data in _files(*_described(splats, facts, 0), np.s_[:]).items())
 
 
 def sog_facts(info: CaptureInfo) -> dict[str, Any]:
@@ -66,27 +73,25 @@ def short_floats(values: np.ndarray) -> list[float]:
     return [float(f"{value:.7g}") for value in values]
 
 
-def _files(splats: Splats, facts: dict[str, Any], coarseness: float) -> dict[str, bytes]:
-    """By name, with meta.json last."""
+def _described(splats: Splats, facts: dict[str, Any], coarseness: float) -> tuple[_Images, dict[str, Any]]:
     steps, low, high = _position_steps(splats, coarseness * _POSITION_STEP)
     scale_levels, scale_bytes = scalar_codebook(packing.log_scales(splats.scales), coarseness * _LOG_SCALE_STEP)
     colour_levels, colour_bytes = scalar_codebook(splats.sh[:, 0], coarseness * _COLOUR_STEP)
     largest, three = packing.smallest_three(splats.wxyz)
     rotation_bytes = packing.to_bytes(128 + _multiples(three * 127.5 - 0.5, coarseness * _ROTATION_STEP))
     opacity_bytes = packing.to_bytes(_multiples(splats.opacities * 255, coarseness * _OPACITY_STEP))
-    width = 4 * math.ceil(math.sqrt(len(splats)) / 4)
     images = {
-        "means_l.webp": (steps & 255, width),
-        "means_u.webp": (steps >> 8, width),
-        "scales.webp": (scale_bytes, width),
-        "quats.webp": (np.column_stack([rotation_bytes, 252 + largest]), width),
-        "sh0.webp": (np.column_stack([colour_bytes, opacity_bytes]), width),
+        "means_l.webp": packing.to_bytes(steps & 255),
+        _UPPER: packing.to_bytes(steps >> 8),
+        "scales.webp": scale_bytes,
+        "quats.webp": np.column_stack([rotation_bytes, packing.to_bytes(252 + largest)]),
+        "sh0.webp": np.column_stack([colour_bytes, opacity_bytes]),
     }
     meta = {
         "version": 2,
         **facts,
         "count": len(splats),
-        "means": {"mins": low.tolist(), "maxs": high.tolist(), "files": ["means_l.webp", "means_u.webp"]},
+        "means": {"mins": low.tolist(), "maxs": high.tolist(), "files": ["means_l.webp", _UPPER]},
         "scales": {"codebook": short_floats(scale_levels), "files": ["scales.webp"]},
         "quats": {"files": ["quats.webp"]},
         "sh0": {"codebook": short_floats(colour_levels), "files": ["sh0.webp"]},
@@ -97,17 +102,39 @@ def _files(splats: Splats, facts: dict[str, Any], coarseness: float) -> dict[str
         size = min(_LARGEST_PALETTE, max(256, int(len(splats) / max(4, coarseness**2))))
         palette, labels = vector_palette(splats.sh[:, 1:].reshape(len(splats), -1), weights, size)
         levels, entries = scalar_codebook(palette, coarseness * _COLOUR_STEP / 2)
-        images["shN_centroids.webp"] = entries.reshape(-1, 3), PALETTE_ROW * (splats.sh.shape[1] - 1)
-        images["shN_labels.webp"] = np.column_stack([labels & 255, labels >> 8, 0 * labels]), width
+        images[_PALETTE] = entries.reshape(-1, 3)
+        images["shN_labels.webp"] = np.column_stack([labels & 255, labels >> 8, 0 * labels]).astype(np.uint8)
         meta["shN"] = {
             "count": len(palette),
             "bands": splats.sh_degree,
             "codebook": short_floats(levels),
-            "files": ["shN_centroids.webp", "shN_labels.webp"],
+            "files": [_PALETTE, "shN_labels.webp"],
         }
+    return images, meta
+
+
+def _files(images: _Images, meta: dict[str, Any], order: np.ndarray | slice) -> dict[str, bytes]:
+    """By name, with meta.json last."""
+
+    def encoded(name: str) -> bytes:
+        if name == _PALETTE:
+            return _webp(images[name], PALETTE_ROW * ((meta["shN"]["bands"] + 1) ** 2 - 1))
+        return _webp(images[name][order], 4 * math.ceil(math.sqrt(meta["count"]) / 4))
+
     with ThreadPoolExecutor(len(images)) as encoders:
-        files = dict(zip(images, encoders.map(lambda image: _webp(*image), images.values()), strict=True))
-    return files | {SOG_META: packing.json_bytes(meta)}
+        return dict(zip(images, encoders.map(encoded, images), strict=True)) | {SOG_META: packing.json_bytes(meta)}
+
+
+def _by_cell(upper_bytes: np.ndarray) -> np.ndarray:
+    """Back and forth through the cells that upper bytes make, so that those hardly change from splat to splat.
+
+    The axis along which they change most often is swept first.
+    """
+    changes = np.count_nonzero(np.diff(upper_bytes, axis=0), axis=0)
+    key = np.zeros(len(upper_bytes), np.int32)
+    for axis in np.argsort(changes, kind="stable"):
+        key = key << 8 | np.where(key & 1, 255 - upper_bytes[:, axis], upper_bytes[:, axis])
+    return np.argsort(key, kind="stable")
 
 
 def _position_steps(splats: Splats, share: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
