@@ -44,4 +44,5 @@ def small_views(monkeypatch):
     views = Views(list(map(WeightedView, orbit(12))), orbit(3, phase=1), "around it")
     monkeypatch.setattr(maker, "choose_views", lambda *_: views)
     monkeypatch.setitem(maker.EFFORTS, "standard", maker.Effort(12, 72))
+    monkeypatch.setitem(maker.EFFORTS, "quick", maker.Effort(12, 0))
     return views

@@ -104,11 +104,10 @@ def test_a_cluster_that_loses_a_worker_writes_the_files_of_one_process(ball, tmp
         workers, killed = {nanny.pid for nanny in cluster.workers.values()}, []
 
         def kill_one_at_work(stage, done):
-            for partial in () if killed else tmp_path.glob("*/views-0/.survey-*.partial"):
-                writer = int(partial.name.split(".")[2].partition("-")[0])
-                assert writer in workers
-                killed.append(psutil.Process(writer).kill())
-                break
+            for pid in () if killed else workers:
+                if any(tmp_path.glob(f"*/views-0/.*.{pid}-*.partial")):
+                    psutil.Process(pid).kill()
+                    return killed.append(pid)
 
         export(ball, tmp_path, kill_one_at_work, cluster=cluster.scheduler_address)
     assert killed and files_in(tmp_path) == expected

@@ -8,6 +8,7 @@ from budgeted_gs.device import cpu_device
 from budgeted_gs.export.views import WeightedView
 from budgeted_gs.export.windows import Thrift, windowed
 from budgeted_gs.fit.painter import Painter, Window
+from budgeted_gs.fit.rows import curve_keys_of
 from budgeted_gs.fit.runs import Runs
 from budgeted_gs.scene import Region
 from budgeted_gs.tree.ordering import splat_rows
@@ -19,7 +20,8 @@ FLAT = replace(FAR, model="orthographic", fx=100, fy=100)
 
 @pytest.fixture(scope="module")
 def rows(ball):
-    return np.concatenate([splat_rows(splats) for splats in ball.batches()])
+    rows = np.concatenate([splat_rows(splats) for splats in ball.batches()])
+    return rows[curve_keys_of(rows[:, :3], rows[:, :3]).argsort()]
 
 
 @pytest.mark.parametrize("camera", [CLOSE, FAR, FLAT])
@@ -35,12 +37,12 @@ def test_a_window_is_that_part_of_the_frame_though_runs_outside_it_are_skipped(r
 
 
 def test_windows_of_a_costly_view_share_it_out_evenly_and_weigh_as_much_as_it(rows):
-    views = windowed([WeightedView(FAR, 2)] * 40, rows[:, :3], Thrift(most_cost=10_000, pixels_per_splat=100))
+    views = windowed([WeightedView(FAR, 2)] * 200, rows[:, :3], Thrift(most_cost=10_000, pixels_per_splat=100))
     covered = np.zeros((FAR.height, FAR.width))
     for _, weight, ((x, y, width, height), scale) in views:
         assert scale == 1 and width * height < covered.size / 2
         covered[y : y + height, x : x + width] += weight / len(views)
-    np.testing.assert_allclose(covered, 2, rtol=0.15)
+    np.testing.assert_allclose(covered, 2, rtol=0.06)
 
 
 def test_a_view_of_few_splats_is_drawn_smaller_and_gives_them_the_same_weight(rows):

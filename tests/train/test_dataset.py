@@ -48,7 +48,7 @@ def test_a_lens_is_undone(load, tmp_path, binary):
         for text in model.glob("*.txt"):
             text.unlink()
     dataset = load(tmp_path, 180)
-    camera, image, _ = dataset.training[0]
+    camera, image, *_ = dataset.training[0]
     x, y = np.meshgrid((np.arange(180) + 0.5 - camera.cx) / camera.fx, (np.arange(135) + 0.5 - camera.cy) / camera.fy)
     assert np.abs(image[..., :3] - pattern(x, y)).max() < 4
     assert [shot.camera.name for shot in dataset.held_out] == ["0.png", "8.png"] and len(dataset.training) == 8

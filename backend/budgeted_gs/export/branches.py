@@ -33,12 +33,14 @@ class Written(NamedTuple):
 
 
 def write_leaves(dealt: Results, branch: int, antialiased: bool, out: Results, progress: Progress) -> None:
-    writer, rows = _BranchWriter(out, antialiased, progress), dealt[f"rows-{branch}"].load()
-    writer.finish((leaf, writer.leaf(rows[places])) for leaf, places in places_by(dealt[f"leaves-{branch}"].load()))
+    rows, leaves = dealt[f"rows-{branch}"].load(), dict(places_by(dealt[f"leaves-{branch}"].load()))
+    writer = _BranchWriter(out, antialiased, progress, len(leaves))
+    writer.finish((leaf, writer.leaf(rows[places])) for leaf, places in leaves.items())
 
 
 def write_parents(branches: dict[int, Results], antialiased: bool, out: Results, progress: Progress) -> None:
-    _BranchWriter(out, antialiased, progress).finish((number, branch_in(own)) for number, own in branches.items())
+    writer = _BranchWriter(out, antialiased, progress, len(branches))
+    writer.finish((number, branch_in(own)) for number, own in branches.items())
 
 
 def branch_in(results: Results) -> Written:
@@ -57,8 +59,9 @@ def moved(tile: Tile, uri_of: Callable[[str], str]) -> Tile:
 
 
 class _BranchWriter:
-    def __init__(self, out: Results, antialiased: bool, progress: Progress) -> None:
-        self._out, self._antialiased, self._progress, self._count = out, antialiased, progress, 0
+    def __init__(self, out: Results, antialiased: bool, progress: Progress, lowest_tiles: int) -> None:
+        self._out, self._antialiased, self._progress = out, antialiased, progress
+        self._count, self._most = 0, 1.5 * lowest_tiles
 
     def leaf(self, rows: np.ndarray) -> Written:
         return Written(self._write(splats_of(rows), 0.0, ()), rows)
@@ -82,7 +85,7 @@ class _BranchWriter:
         return Written(self._write(splats_of(rows), error, tiles), rows)
 
     def _write(self, splats: Splats, error: float, children: Sequence[Tile]) -> Tile:
-        self._progress(STAGE, self._count / (1.5 * BRANCH_TILES))
+        self._progress(STAGE, min(self._count / self._most, 1))
         uri, reaches = f"{self._count}.glb", reaches_of(splats)
         self._count += 1
         write_tile(self._out.folder / uri, splats, self._antialiased)

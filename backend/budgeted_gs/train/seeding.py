@@ -38,7 +38,7 @@ def _along_rays(dataset: Dataset, count: int, random: np.random.Generator) -> np
     distance = distance if 0.3 * spread < distance < 30 * spread else 2 * spread  # they look outwards, or all one way
     parts = []
     for index, total in enumerate(np.bincount(random.integers(len(poses), size=count))):
-        camera, image, _ = dataset.training[index]
+        camera, image, *_ = dataset.training[index]
         alpha = image[..., 3].ravel() + 1e-3
         y, x = np.divmod(random.choice(alpha.size, total, p=alpha / alpha.sum()), camera.width)
         rays = np.column_stack([(x + 0.5 - camera.cx) / camera.fx, (y + 0.5 - camera.cy) / camera.fy, np.ones(total)])
