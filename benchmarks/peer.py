@@ -25,6 +25,12 @@ class Peer:
         """A quarter of the splats. Any fewer take it longer."""
         return self._run("-g", "cpu", ply, "--decimate", "25%", folder / "peer.ply")
 
+    def sog(self, ply: Path, folder: Path) -> Path:
+        """Of that tier."""
+        self.tier(ply, folder)
+        self._run(folder / "peer.ply", folder / "peer.sog")
+        return folder / "peer.sog"
+
     def frames(self, ply: Path, cameras: Sequence[Camera], folder: Path) -> Run:
         """It draws at 1280x720."""
         fov, track = math.degrees(2 * math.atan(cameras[0].height / 2 / cameras[0].fy)), []

@@ -1,19 +1,23 @@
 """Tier quality and time on the real captures, against the targets.
 
-    BUDGETED_GS_DATA=... python benchmarks/tiers.py [aerial robot room garden] [--only quick standard best methods]
+    BUDGETED_GS_DATA=... python benchmarks/tiers.py [aerial robot room garden] [--only quick standard best methods bytes]
 
 Quality is the mean PSNR of the written PLY against the full capture, on `views.json`, which nothing is fitted to.
 The report must not claim more than 2 dB over it. Times are with the tree built and the kernels compiled, and no report.
+`bytes` sets our SOGs beside the 25% SOG of splat-transform, if SPLAT_TRANSFORM names that program.
 """
 
 import argparse
+import math
+import os
 import sys
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
-from common import data
+from common import as_ply, data
+from peer import Peer
 
 from budgeted_gs import FrameRequest, Instance, Renderer, build_tree, load_tree
 from budgeted_gs.export import ExportOptions, export_tiers
@@ -31,7 +35,11 @@ TARGETS = {
     "best": (True, {"10%": (27.5, 30.5, 41.6, 0)}),
 }
 SECONDS = {"quick": 40, "standard": 240}  # for a 10% tier of aerial
+# SOGs that about match the peer's in quality. On aerial they must be that many times smaller.
+SOG_SPLATS = {"aerial": ("290k", "220k"), "robot": ("30k", "25k"), "garden": ("200k", "150k")}
+SOG_RATIOS = {"standard": 6, "best": 8}
 METHOD_SHARES = 0.7, 0.25
+PARTS = *TARGETS, "methods", "bytes"
 
 
 class Bench:
@@ -90,6 +98,19 @@ class Bench:
         for name, row in scores.items():
             self.show(f"{name}: " + ", ".join(f"{a:.0%} {b:.2f} dB" for a, b in zip(METHOD_SHARES, row, strict=True)))
 
+    def bytes(self) -> None:
+        if self.name not in SOG_SPLATS or not (program := os.environ.get("SPLAT_TRANSFORM")):
+            return
+        theirs = Peer(program, math.inf).sog(as_ply(self.name), self.scratch)
+        size, decibels = theirs.stat().st_size, self.quality(open_capture(theirs))
+        self.show(f"the peer's 25% SOG: {size / 1e6:.2f} MB, {decibels:.2f} dB")
+        for (preset, wanted), count in zip(SOG_RATIOS.items(), SOG_SPLATS[self.name], strict=True):
+            options = ExportOptions(preset=preset, format="sog", overwrite=True, report=False)
+            (tier,) = export_tiers(self.tree, [count], self.scratch, options).tiers
+            score, ratio = self.quality(open_capture(tier.path)), size / tier.bytes
+            line = f"{preset} {count} SOG: {tier.bytes / 1e6:.2f} MB, {ratio:.1f}x smaller, {score:.2f} dB"
+            self.show(line, score >= decibels and (ratio >= wanted or self.name != "aerial"))
+
     def show(self, line: str, is_met: bool = True) -> None:
         self.missed |= not is_met
         print(f"{self.name:7}{line}{'' if is_met else '  MISSED'}", flush=True)
@@ -98,7 +119,7 @@ class Bench:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("captures", nargs="*", default=CAPTURES)
-    parser.add_argument("--only", nargs="+", choices=[*TARGETS, "methods"], default=[*TARGETS, "methods"])
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     arguments, missed = parser.parse_args(), False
     if not set(arguments.captures) <= set(CAPTURES):
         parser.error(f"the captures are {', '.join(CAPTURES)}")
@@ -106,7 +127,7 @@ def main() -> int:
         with tempfile.TemporaryDirectory() as scratch:
             bench = Bench(data(name), Path(scratch))
             for part in arguments.only:
-                bench.methods() if part == "methods" else bench.preset(part)
+                bench.preset(part) if part in TARGETS else getattr(bench, part)()
             missed |= bench.missed
     return int(missed)
 

@@ -56,7 +56,9 @@ class Region:
     def survey(self, brief: Brief, out: Results, progress: Progress) -> None:
         painter, rows = self._painter(), self.rows.load()
         drawing, merging = spans(progress, costs.drawing_and_merging(len(rows), brief.most_views))
-        scene = np.concatenate([rows, *self._surroundings(self.info.sh_degree)]) if self.others else rows
+        degree = self.info.sh_degree if brief.keeps_pictures else 0  # colour has no bearing on what is seen
+        scene = with_degree(rows, degree)
+        scene = np.concatenate([scene, *self._surroundings(degree)]) if self.others else scene
         held_out = [WeightedView(camera) for camera in brief.views.held_out] if brief.keeps_pictures else []
         guides = [] if self.method == "theta" else brief.views.guides
         guides, held_out = (

@@ -29,6 +29,7 @@ WIDTH, HEIGHT = 960, 540
 GROUND, AIR = "ground", "air"  # the names of chosen cameras
 _ON_FOOT = {"auto": 0.85, "ground": 1.0, "air": 0.0, "both": 0.5}  # shares of the views
 _PROBE_WIDTH, _PROBE_SPLATS = 48, 10_000
+_PROBED_WHOLE = 200_000  # drawing so few splats is quicker than choosing among them
 _FEW_SPLATS = 20_000
 _OPEN_STANDS = 8  # if that many in a row have nothing over them, the capture is not searched further for rooms
 _NO_POSES = np.empty((0, 4, 4))
@@ -252,5 +253,6 @@ class Viewpoints:
         small = camera.resized(
             _PROBE_WIDTH, max(1, min(_PROBE_WIDTH * camera.height // camera.width, 4 * _PROBE_WIDTH))
         )
-        request = FrameRequest(small, [Instance(self._tree)], c=0, max_splats=_PROBE_SPLATS, filter="classic")
+        most = _PROBE_SPLATS if self._tree.info.splats > _PROBED_WHOLE else None
+        request = FrameRequest(small, [Instance(self._tree)], c=0, max_splats=most, filter="classic")
         return self._renderer.render(request).depth
