@@ -1,6 +1,6 @@
 """Tier quality and time on the real captures, against the targets.
 
-    BUDGETED_GS_DATA=... python benchmarks/tiers.py [aerial robot room garden] [--only quick standard best methods bytes]
+    BUDGETED_GS_DATA=... python benchmarks/tiers.py [CAPTURE ...] [--only quick standard best methods bytes]
 
 Quality is the mean PSNR of the written PLY against the full capture, on `views.json`, which nothing is fitted to.
 The report must not claim more than 2 dB over it. Times are with the tree built and the kernels compiled, and no report.

@@ -10,7 +10,7 @@ from budgeted_gs.demo.cloud import random_splats
 from budgeted_gs.edits import ClosedMesh, Delete, Highlight
 from budgeted_gs.export.exporter import export_tiers
 from budgeted_gs.export.options import ExportOptions
-from budgeted_gs.export.region import REFINEMENT
+from budgeted_gs.export.region_jobs import REFINEMENT
 from budgeted_gs.fit.losses import SquaredError
 from budgeted_gs.fit.optimiser import FitState, Optimiser, Shot
 from budgeted_gs.fit.painter import painter_for

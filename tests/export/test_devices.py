@@ -5,7 +5,7 @@ import numpy as np
 from budgeted_gs.demo.cloud import random_splats
 from budgeted_gs.device import cpu_device
 from budgeted_gs.export.merging import Merger
-from budgeted_gs.export.region import REFINEMENT
+from budgeted_gs.export.region_jobs import REFINEMENT
 from budgeted_gs.export.survey import survey
 from budgeted_gs.export.views import WeightedView
 from budgeted_gs.fit.losses import SquaredError

@@ -8,7 +8,7 @@ import pytest
 from budgeted_gs import Camera, FrameRequest, Instance, Renderer, build_tree, load_tree
 from budgeted_gs.cli import main
 from budgeted_gs.errors import BudgetedError, CancelledError
-from budgeted_gs.export import CutBudget, ExportOptions, export_tiers, exporter, region, regions
+from budgeted_gs.export import CutBudget, ExportOptions, export_tiers, exporter, region_jobs, regions
 from budgeted_gs.export.choices import FORMATS
 from budgeted_gs.export.search import search
 from budgeted_gs.formats import open_capture
@@ -62,7 +62,7 @@ def test_refinement_raises_the_quality(ball, tmp_path):
 
 
 def test_a_refinement_that_does_harm_is_dropped(ball, tmp_path, monkeypatch):
-    monkeypatch.setattr(region, "REFINEMENT", replace(region.REFINEMENT, position=8, scale=3))
+    monkeypatch.setattr(region_jobs, "REFINEMENT", replace(region_jobs.REFINEMENT, position=8, scale=3))
     quick, standard = (export(ball, ["5%"], tmp_path / name, preset=name).tiers[0] for name in ("quick", "standard"))
     assert not standard.refined
     assert standard.path.read_bytes() == quick.path.read_bytes()

@@ -46,8 +46,8 @@ def test_windows_of_a_costly_view_share_it_out_evenly_and_weigh_as_much_as_it(ro
 
 
 def test_a_view_of_few_splats_is_drawn_smaller_and_gives_them_the_same_weight(rows):
-    [(_, weight, window)] = windowed([WeightedView(FAR)], rows[:, :3], Thrift(most_cost=1e9, pixels_per_splat=2))
-    assert np.prod(window.size) == pytest.approx(2 * len(rows), rel=0.02)
+    [(_, weight, window)] = windowed([WeightedView(FAR)], rows[:, :3], Thrift(most_cost=1e9, pixels_per_splat=0.6))
+    assert 0.35 < window.scale < 0.6  # the ball fills about 19,000 pixels
     painter = Painter(cpu_device())
     whole = painter.weigh(rows, FAR)[1][:, 0].sum()
     assert weight * painter.weigh(rows, FAR, window)[1][:, 0].sum() == pytest.approx(whole, rel=0.03)

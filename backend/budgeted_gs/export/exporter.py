@@ -62,9 +62,9 @@ def export_tiers(
     size = region_size(tree, options)
     progress("Reading", 0)
     with (
-        connected(options.cluster, region_bytes(tree.info, size)) if options.cluster else nullcontext() as cluster,
         spool_in(directory) as spool,
         crew_in(earlier.folder, is_lasting=size < total or earlier.folder.is_dir()) as crew,
+        connected(options.cluster, region_bytes(tree.info, size)) if options.cluster else nullcontext() as cluster,
     ):
         return _Exporter(tree, options, destination, spool, replace(crew, cluster=cluster)).run(goals, progress)
 

@@ -113,12 +113,15 @@ def crew_in(folder: Path, is_lasting: bool = False) -> Iterator[Crew]:
     crew.folder.mkdir(parents=True, exist_ok=True)
     for parent in crew.folder, folder.parent:
         remove_leftovers(parent)
-    is_over = not crew.is_lasting
+    is_kept = False
     try:
         yield crew
-        is_over = True
+    except BaseException:
+        # One job is only the plan, as when the request itself was at fault.
+        is_kept = is_lasting and len({path.parent for path in crew.folder.rglob("*.npy")}) > 1
+        raise
     finally:
-        if is_over:
+        if not is_kept:
             _remove(crew.folder)
 
 

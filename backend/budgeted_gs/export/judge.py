@@ -43,7 +43,7 @@ class Judge:
     def __init__(self, tree: Tree, cameras: Sequence[Camera], options: ExportOptions, spool: Spool) -> None:
         self._options, self._device, self._spool = options, painter_for(options.rasterizer).device, spool
         self._grade = np.eye(3) if options.colour_matrix is None else np.asarray(options.colour_matrix)
-        self._memory = judging_memory(options.memory)
+        self._memory = judging_memory(tree, options)
         drawn = [
             (spool.park(image), shows_something(image))
             for image in self._render(Instance(tree, colour_matrix=self._grade), cameras)

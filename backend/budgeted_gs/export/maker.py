@@ -13,7 +13,7 @@ from budgeted_gs.export.jobs import Crew
 from budgeted_gs.export.judge import Judge
 from budgeted_gs.export.options import ExportOptions
 from budgeted_gs.export.output import Output
-from budgeted_gs.export.region import Brief
+from budgeted_gs.export.region_jobs import Brief
 from budgeted_gs.export.regions import Regions, judging_memory
 from budgeted_gs.export.search import search
 from budgeted_gs.export.spool import Spool
@@ -75,7 +75,7 @@ class TierMaker:
         options, regions = self._options, self._regions
         progress("Choosing views", 0)
         # Hundreds of thumbnails: a GPU would mostly wait for the host, and this way every device gets the same views.
-        renderer = Renderer("cpu", judging_memory(options.memory))
+        renderer = Renderer("cpu", judging_memory(self._tree, options))
         viewpoints = Viewpoints(self._tree, regions.sample, regions.up, renderer, options.seen_from, regions.poses)
         self.views = choose_views(viewpoints, self._cameras, guides, progress)
         self.origin = self.views.origin

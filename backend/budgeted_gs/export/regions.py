@@ -12,7 +12,7 @@ from budgeted_gs.errors import MemoryTooSmallError
 from budgeted_gs.export.jobs import Crew, Results
 from budgeted_gs.export.merging import Merger
 from budgeted_gs.export.options import ExportOptions
-from budgeted_gs.export.region import Region
+from budgeted_gs.export.region_jobs import RegionJobs
 from budgeted_gs.export.spool import Loadable
 from budgeted_gs.fit.painter import painter_for
 from budgeted_gs.fit.rows import with_degree
@@ -27,14 +27,16 @@ MOST_SPLATS = 6_000_000  # in a region: more would need more views and steps tha
 _LEAST_SPLATS = 20_000
 _FIXED_BYTES = 80_000_000  # pictures, and the blocks in which a tree is read
 _JUDGING_SHARE, _JUDGING_BYTES = 0.85, 45_000_000
+_CITY_JUDGING_BYTES = 2_500_000_000  # with no target, a renderer would take most of what is free
 _LEAST_DRAWING_BYTES = 60_000_000
 _SURROUNDINGS = 0.4  # splats in the stand-ins of all regions together, for each splat in one
 _LEAST_VIEWS, _REGIONS_IN_A_VIEW = 64, 4
 _SAMPLE = 60_000
 
 
-def judging_memory(memory: int | None) -> int | None:
+def judging_memory(tree: Tree, options: ExportOptions) -> int | None:
     """What is left for building or drawing a tree, beside a draft and the pictures that are being compared."""
+    memory = options.memory or (_CITY_JUDGING_BYTES if tree.info.splats > MOST_SPLATS else None)
     return memory and int(_JUDGING_SHARE * (memory - _JUDGING_BYTES))
 
 
@@ -87,9 +89,9 @@ class Regions:
     def sky(self) -> Sky:
         return Sky.of(self.sample.positions)
 
-    def divided(self, progress: Progress) -> list[Region]:
+    def divided(self, progress: Progress) -> list[RegionJobs]:
         info, options = self.tree.info, self._options
-        region = partial(Region, info=info, sky=self.sky, method=options.method, rasterizer=options.rasterizer)
+        region = partial(RegionJobs, info=info, sky=self.sky, method=options.method, rasterizer=options.rasterizer)
         if len(self) == 1:
             return [region(_AllRows(self.tree), None, [])]
         reading, merging = spans(progress, [1, 10])

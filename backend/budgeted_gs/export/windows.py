@@ -17,13 +17,13 @@ from budgeted_gs.scene import Region
 
 _SAMPLE = 8000
 _SPLATS_PER_PIXEL = 0.3  # a pixel costs as much as that many splats
-_LEAST_SIDE = 32
+_LEAST_SIDE, _LEAST_SCALE = 32, 0.2
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 
 class Thrift(NamedTuple):
     most_cost: float  # of a window, in splats
-    pixels_per_splat: float  # at most, of the splats in the frame
+    pixels_per_splat: float  # at most, in the part of the frame that has splats
 
 
 def windowed(views: Sequence[WeightedView], positions: np.ndarray, thrift: Thrift) -> list[WeightedView]:
@@ -33,7 +33,8 @@ def windowed(views: Sequence[WeightedView], positions: np.ndarray, thrift: Thrif
     for index, (camera, weight, _) in enumerate(views):
         pixels, whole = _framed(camera, sample), Region(0, 0, camera.width, camera.height)
         splats, area = max(len(pixels), 1) * step, whole.width * whole.height
-        scale = min(1.0, max(math.sqrt(thrift.pixels_per_splat * splats / area), 0.2))
+        filled = min(area, _LEAST_SIDE**2 * max(len(np.unique(pixels // _LEAST_SIDE @ (1, 1 << 16))), 1))
+        scale = min(1.0, max(math.sqrt(thrift.pixels_per_splat * splats / filled), _LEAST_SCALE))
         pixel_cost = _SPLATS_PER_PIXEL * scale**2
         parts = max(1, round((splats + pixel_cost * area) / thrift.most_cost))
         part, share = _part(whole, pixels, pixel_cost / step, parts, int(index * _GOLDEN % 1 * parts))

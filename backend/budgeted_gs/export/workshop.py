@@ -8,7 +8,7 @@ import numpy as np
 
 from budgeted_gs.edits.storing import key_of
 from budgeted_gs.export.jobs import Crew, Results
-from budgeted_gs.export.region import COST_SAMPLES, Brief
+from budgeted_gs.export.region_jobs import COST_SAMPLES, Brief
 from budgeted_gs.export.regions import Regions
 from budgeted_gs.export.sky import sky_budget
 from budgeted_gs.export.spool import Loadable

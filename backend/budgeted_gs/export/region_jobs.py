@@ -22,7 +22,7 @@ from budgeted_gs.fit.painter import Painter, Window, painter_for
 from budgeted_gs.fit.rows import POSITION, with_degree
 from budgeted_gs.metrics import detail_psnr
 from budgeted_gs.progress import Progress, spans
-from budgeted_gs.scene import Region as Area
+from budgeted_gs.scene import Region
 from budgeted_gs.splats import CaptureInfo
 
 REFINEMENT = Recipe(
@@ -43,7 +43,7 @@ class Brief(NamedTuple):
 
 
 @dataclass(eq=False)
-class Region:
+class RegionJobs:
     rows: Loadable
     stand_in: Loadable | None  # none if it is the whole capture
     others: Sequence[Loadable]  # their stand-ins
@@ -167,7 +167,7 @@ class Region:
 
 def _shots(surveyed: Results, name: str, views: Sequence[WeightedView], first_picture: int) -> ParkedShots:
     chosen = [
-        WeightedView(views[int(place)].camera, weight, Window(Area(*map(int, area)), scale))
+        WeightedView(views[int(place)].camera, weight, Window(Region(*map(int, area)), scale))
         for place, weight, scale, *area in surveyed[name].load().tolist()
     ]
     return ParkedShots(chosen, [surveyed[f"picture-{first_picture + index}"] for index in range(len(chosen))])
