@@ -12,7 +12,9 @@ class SurveyCosts(NamedTuple):
 def surveying(splats: int, regions: int, views: int, drafted: int) -> SurveyCosts:
     """`drafted` is the sum of the counts that are then taken."""
     each = sum(drawing_and_merging(splats // regions, views))
-    return SurveyCosts(1e6 + 10_000 * views, regions * each, (8 if regions > 1 else 1) * splats + drafted)
+    return SurveyCosts(
+        1e6 + 0.3 * splats + 10_000 * views, regions * each, (8 if regions > 1 else 1) * splats + drafted
+    )
 
 
 def drawing_and_merging(splats: int, views: int) -> tuple[float, float]:

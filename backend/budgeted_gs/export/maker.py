@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
+from budgeted_gs.body import Sky
 from budgeted_gs.camera import Camera
 from budgeted_gs.errors import BudgetedError
 from budgeted_gs.export import costs
@@ -66,18 +67,19 @@ class TierMaker:
         self.choose_views(total, choosing)
         most = most if len(self._regions) > 1 else len(self.views.guides)
         brief = Brief(self.views, most, effort.thrift, keeps_pictures=effort.steps > 0)
-        self._workshop = Workshop(self._regions, brief, self._crew, surveying)
+        self._workshop = Workshop(self._regions, Sky.of(self._sample.positions), brief, self._crew, surveying)
         self._workshop.prepare((count for count in counts if count < self._tree.info.splats), drafting)
         self._workshop.release()
 
     def choose_views(self, guides: int, progress: Progress) -> None:
         """Enough, in place of the survey, to judge the whole capture."""
         options, regions = self._options, self._regions
-        progress("Choosing views", 0)
+        self._sample, choosing = regions.sample(span(progress, 0, 0.3)), span(progress, 0.3, 1)
+        choosing("Choosing views", 0)
         # Hundreds of thumbnails: a GPU would mostly wait for the host, and this way every device gets the same views.
         renderer = Renderer("cpu", judging_memory(self._tree, options))
-        viewpoints = Viewpoints(self._tree, regions.sample, regions.up, renderer, options.seen_from, regions.poses)
-        self.views = choose_views(viewpoints, self._cameras, guides, progress)
+        viewpoints = Viewpoints(self._tree, self._sample, regions.up, renderer, options.seen_from, regions.poses)
+        self.views = choose_views(viewpoints, self._cameras, guides, choosing)
         self.origin = self.views.origin
 
     @cached_property

@@ -33,8 +33,8 @@ from budgeted_gs.tree.factree import Tree
 _HELD_WHOLE, _COPIES = ("sog", "usd"), 3  # these formats' writers hold about that many copies of a tier
 # A SOG's rounding alone gives about this many dB at a coarseness of 1, and 6 fewer for each doubling.
 _SOG_DECIBELS, _COARSEST = 52, 8
-# Rounding this many dB under a tier's own error costs it a quarter of a dB. Finer steps buy less than more splats do.
-_ROUNDING_MARGIN = 12.5
+# Rounding this many dB under a tier's own error costs it about 0.3 dB. Finer steps buy less than more splats do.
+_ROUNDING_MARGIN = 14
 
 
 def check_memory(options: ExportOptions, capture_degree: int, splats: int) -> None:

@@ -1,7 +1,7 @@
 """A capture in pieces that fit the target memory, each with a coarse stand-in for all the others."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
@@ -80,18 +80,19 @@ class Regions:
     def __len__(self) -> int:
         return len(self.sizes)
 
-    @cached_property
-    def sample(self) -> Splats:
-        sample = self.tree.sample(_SAMPLE)
-        return replace(sample, sh=sample.sh[:, :1].copy())
+    def sample(self, progress: Progress) -> Splats:
+        """Evenly spread. The tree's own, from a few chunks, is too lumpy to find the places to stand."""
+        total = self.tree.info.splats
+        parts, step, read = [], total // _SAMPLE + 1, 0
+        for splats in self.tree.batches():
+            progress("Reading", read / total)
+            parts.append(replace(splats, sh=splats.sh[:, :1])[np.arange(-read % step, len(splats), step)])
+            read += len(splats)
+        return Splats.concatenate(parts)
 
-    @cached_property
-    def sky(self) -> Sky:
-        return Sky.of(self.sample.positions)
-
-    def divided(self, progress: Progress) -> list[RegionJobs]:
+    def divided(self, sky: Sky, progress: Progress) -> list[RegionJobs]:
         info, options = self.tree.info, self._options
-        region = partial(RegionJobs, info=info, sky=self.sky, method=options.method, rasterizer=options.rasterizer)
+        region = partial(RegionJobs, info=info, sky=sky, method=options.method, rasterizer=options.rasterizer)
         if len(self) == 1:
             return [region(_AllRows(self.tree), None, [])]
         reading, merging = spans(progress, [1, 10])

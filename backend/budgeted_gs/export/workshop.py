@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from budgeted_gs.body import Sky
 from budgeted_gs.edits.storing import key_of
 from budgeted_gs.export.jobs import Crew, Results
 from budgeted_gs.export.region_jobs import COST_SAMPLES, Brief
@@ -40,10 +41,10 @@ class Draft:
 class Workshop:
     """It starts with the survey."""
 
-    def __init__(self, regions: Regions, brief: Brief, crew: Crew, progress: Progress) -> None:
+    def __init__(self, regions: Regions, sky: Sky, brief: Brief, crew: Crew, progress: Progress) -> None:
         self._sizes, self._info, self._views, self._crew = regions.sizes, regions.tree.info, brief.views, crew
         dividing, surveying = spans(progress, [0.2 * (len(regions) > 1), 1])
-        self._regions = regions.divided(dividing)
+        self._regions = regions.divided(sky, dividing)
         jobs = [partial(region.survey, brief) for region in self._regions]
         self._surveys = crew.each("survey", jobs, "Finding what is seen", surveying)
         self._drafts: dict[int, Draft] = {}

@@ -22,7 +22,7 @@ from budgeted_gs.splats import BATCH_ROWS, CaptureInfo, Splats
 
 _LARGEST_PALETTE = 65_536
 # Steps at a coarseness of 1. They spoil a picture about equally for each number stored, which takes the fewest bytes.
-_POSITION_STEP = 0.04  # of the size of the splats nearby
+_POSITION_STEP = 0.035  # of the size of the splats nearby
 _LOG_SCALE_STEP = 0.04
 _COLOUR_STEP = 0.03
 _ROTATION_STEP, _OPACITY_STEP = 1.5, 3  # of 255
