@@ -62,7 +62,7 @@ def stopping_at(names, done_here):
 
 
 def test_a_stopped_export_goes_on_from_its_finished_jobs(ball, tmp_path, expected, done_here, monkeypatch):
-    for last in "survey-1", "tier-100pct/tiles/0-1", "refined-2400-1-72-2":
+    for last in "survey-1", "tier-100pct/.tiles/0-1", "refined-2400-1-72-2":
         with pytest.raises(CancelledError):
             export(ball, tmp_path, stopping_at([last], done_here))
         assert last in done_here[-1] and len(list(tmp_path.glob("ball-unfinished-*"))) == 1

@@ -50,7 +50,7 @@ def write_tileset(
     """
     folder, info = Path(folder), capture.info
     with new_set(folder, "tiles") as stamp, nullcontext(crew) if crew else crew_in(folder / "work") as outer:
-        crew = outer.within("tiles")
+        crew = outer.within(".tiles")  # hidden, or a folder of captures would take them for its blocks
         sorting, lowest, upper = spans(progress, [1, 12, 1])
         dealt = crew.here("dealt", partial(_deal, capture, place), sorting)
         transform, numbers = dealt["to-globe"].load(), dealt["branches"].load().tolist()
