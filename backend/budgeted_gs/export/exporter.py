@@ -93,15 +93,14 @@ class _Exporter:
         self._curve: list[tuple[int, float]] = []
 
     def run(self, goals: list[Goal], progress: Progress) -> Export:
-        regions = self._regions
-        goals = [self._counted(goal, regions, span(progress, _READING, _READING)) for goal in goals]
+        goals = [self._counted(goal, span(progress, _READING, _READING)) for goal in goals]
         # With no cameras given, a cut's tier is made for the cut's own cameras, and so apart from the others.
         groups: dict[tuple[Camera, ...], list[Goal]] = {}
         for goal in goals:
             groups.setdefault(tuple(self._options.cameras or (goal.cut.cameras if goal.cut else ())), []).append(goal)
         origins, made = [], 0.9 if self._options.is_set else 1
         for index, (cameras, group) in enumerate(groups.items()):
-            maker = TierMaker(regions, cameras, self._options, self._spool, self._crew.within(f"views-{index}"))
+            maker = TierMaker(self._regions, cameras, self._options, self._spool, self._crew.within(f"views-{index}"))
             share = (made - _READING) / len(groups)
             self._make(maker, group, span(progress, _READING + share * index, _READING + share * (index + 1)))
             origins.append(maker.origin)
@@ -128,10 +127,11 @@ class _Exporter:
         progress("Done", 1)
         return export
 
-    def _counted(self, goal: Goal, regions: Regions, progress: Progress) -> Goal:
+    def _counted(self, goal: Goal, progress: Progress) -> Goal:
         if not goal.cut:
             return goal
-        count = count_in_cuts(self._tree, goal.cut, regions.sample.positions, self._options.rasterizer, progress)
+        positions = self._regions.sample(progress).positions
+        count = count_in_cuts(self._tree, goal.cut, positions, self._options.rasterizer, progress)
         return replace(goal, amount=count)
 
     def _make(self, maker: TierMaker, goals: list[Goal], progress: Progress) -> None:

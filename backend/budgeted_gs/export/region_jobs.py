@@ -104,25 +104,23 @@ class RegionJobs:
     ) -> None:
         """Among the stand-ins that its pictures were drawn with, so that only its own error shows.
 
-        Leaves the `rows`, which are the draft's if refining did harm, and their `psnr` on held-out views or else NaN.
+        Leaves the `rows`, and their `psnr` on the held-out views before and after, which is NaN if none sees them.
         """
         self.release()
-        painter, rows = self._painter(), with_degree(draft.load(), degree)
+        painter, rows, decibels = self._painter(), with_degree(draft.load(), degree), [np.nan, np.nan]
         guides = _shots(surveyed, "guides", views.guides, 0)
         held_out = _shots(surveyed, "held-out", list(map(WeightedView, views.held_out)), len(guides))
-        is_refined, decibels = False, np.nan
         if len(rows) and len(guides):
-            state = FitState.fresh(rows, *self._surroundings(degree))
-            count, before = len(rows), _quality(painter, state.rows, held_out)
+            count, state = len(rows), FitState.fresh(rows, *self._surroundings(degree))
             del rows
+            before = _quality(painter, state.rows, held_out)
             optimiser = Optimiser(painter, SquaredError(painter.device), REFINEMENT, state)
             for done in optimiser.run(guides, steps):
                 progress("Refining", done / steps)
-            after = _quality(painter, fitted := optimiser.state.rows, held_out)
-            is_refined, decibels = not after < before, max(before, after)
-            rows = fitted[:count] if is_refined else with_degree(draft.load(), degree)
+            fitted = optimiser.state.rows
+            rows, decibels = fitted[:count], [before, _quality(painter, fitted, held_out)]
         out["rows"].add(rows)
-        out["outcome"].add(np.array([is_refined, decibels]))
+        out["psnr"].add(np.array(decibels))
 
     def release(self) -> None:
         self._kept_reducer = None

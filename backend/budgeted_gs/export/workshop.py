@@ -64,15 +64,19 @@ class Workshop:
         return self._drafts[count]
 
     def refined(self, draft: Draft, steps: int, progress: Progress) -> Draft:
+        """Or the draft, if refining does harm. All regions decide that together, since few views see each."""
         count, degree = draft.info.splats, draft.info.sh_degree
         jobs = [
             partial(region.refine, surveyed, self._views, part, degree, steps)
             for region, surveyed, part in zip(self._regions, self._surveys, draft.parts, strict=True)
         ]
         made = self._crew.each(f"refined-{count}-{degree}-{steps}", jobs, "Refining", progress)
-        is_refined, decibels = np.transpose([part["outcome"].load() for part in made])
-        psnr = float(np.nanmin(decibels)) if np.isfinite(decibels).any() else None
-        return replace(draft, parts=[part["rows"] for part in made], is_refined=bool(is_refined.any()), psnr=psnr)
+        decibels = np.array([part["psnr"].load() for part in made])
+        before, after = decibels[np.isfinite(decibels).all(axis=1)].T
+        if after.sum() < before.sum():
+            return replace(draft, psnr=float(before.min()))
+        psnr = float(after.min()) if len(after) else None
+        return replace(draft, parts=[part["rows"] for part in made], is_refined=True, psnr=psnr)
 
     def release(self) -> None:
         for region in self._regions:

@@ -5,8 +5,7 @@ import numpy as np
 from budgeted_gs.device import cpu_device
 from budgeted_gs.device.base import DeviceArray
 from budgeted_gs.splats import Splats, row_width
-from budgeted_gs.tree.ordering import hilbert_steps
-from budgeted_kernels.curves import curve_keys
+from budgeted_gs.tree.ordering import keys_on_curve
 from budgeted_kernels.fit.projection import Change
 from budgeted_kernels.moments import SplatRow
 
@@ -31,11 +30,8 @@ def change_width(rows: DeviceArray) -> int:
 
 def curve_keys_of(positions: np.ndarray, body: np.ndarray) -> np.ndarray:
     """Keys that sort positions along a Hilbert curve, which is fitted to the positions in `body`."""
-    low, high = np.percentile(body[:: len(body) // 50_000 + 1], [1, 99], axis=0)
-    cube = np.array([*(low + high) / 2, max((high - low).max() / 2, 1e-6)], np.float32)
-    keys, points = np.empty(len(positions), np.int64), np.ascontiguousarray(positions, np.float32)
-    cpu_device().launch(curve_keys, len(keys), points, cube, hilbert_steps(), 1, keys)
-    return keys
+    box = np.percentile(body[:: len(body) // 50_000 + 1], [1, 99], axis=0)
+    return keys_on_curve(np.ascontiguousarray(positions, np.float32), "hilbert", box, cpu_device())
 
 
 def splats_of(rows: np.ndarray) -> Splats:

@@ -21,7 +21,7 @@ from budgeted_gs.formats.marks import mark_comments
 from budgeted_gs.formats.ply import channel_major
 from budgeted_gs.formats.ply_capture import rest_names
 from budgeted_gs.formats.ply_header import Element, header_bytes
-from budgeted_gs.formats.writing import SplatSource, described, in_runs, spatial_order, spool_in
+from budgeted_gs.formats.writing import SplatSource, columns_in, described, in_runs, spatial_order
 from budgeted_gs.splats import CaptureInfo, Splats
 
 _SORTED_AT_ONCE = 4096 * CHUNK_SPLATS
@@ -30,7 +30,7 @@ _SORTED_AT_ONCE = 4096 * CHUNK_SPLATS
 def write_compressed_ply(path: str | Path, splats: SplatSource, info: CaptureInfo | None = None) -> int:
     """Returns the file's size. Splats are reordered, so that each chunk's bounds are tight."""
     path, info, count = Path(path), described(splats, info), 0
-    with atomic_write(path) as file, spool_in(path.parent) as spool:
+    with atomic_write(path) as file, columns_in(path.parent) as spool:
         for run in in_runs(splats, info, _SORTED_AT_ONCE):
             order = _chunk_order(run)
             for start in range(0, len(run), 256 * CHUNK_SPLATS):

@@ -12,7 +12,7 @@ from budgeted_gs.formats.glb_capture import CHUNK_HEADER, EXTENSION, FLOAT, GLB_
 from budgeted_gs.formats.marks import mark_comments
 from budgeted_gs.formats.packing import json_bytes
 from budgeted_gs.formats.turning import Y_UP, righting, transformed
-from budgeted_gs.formats.writing import SplatSource, described, in_runs, spool_in
+from budgeted_gs.formats.writing import SplatSource, columns_in, described, in_runs
 from budgeted_gs.splats import BATCH_ROWS, CaptureInfo, row_width
 
 SPLATTING = {"kernel": "ellipse", "colorSpace": "srgb_rec709_display"}
@@ -23,7 +23,7 @@ def write_glb(path: str | Path, splats: SplatSource, info: CaptureInfo | None = 
     """Returns the file's size. The turn to +Y up is baked in, since some readers refuse a node with a transform."""
     path, info, count, corners = Path(path), described(splats, info), 0, []
     turn, names, row_bytes = righting(info.up, Y_UP), attributes_of(info.sh_degree), 4 * row_width(info.sh_degree)
-    with atomic_write(path) as file, spool_in(path.parent) as spool:
+    with atomic_write(path) as file, columns_in(path.parent) as spool:
         for run in in_runs(splats, info, BATCH_ROWS):
             if (count := count + len(run)) > (most := _MOST_DATA_BYTES // row_bytes):
                 raise FileError(path, f"would pass glTF's limit of 4 GB, which is {most:,} of these splats")

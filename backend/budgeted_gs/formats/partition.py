@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from budgeted_gs.formats.writing import in_runs, spool_in
+from budgeted_gs.formats.writing import columns_in, in_runs
 from budgeted_gs.splats import Capture, Splats
 
 SAMPLE_STEP = 61
@@ -42,7 +42,7 @@ def sampled_positions(capture: Capture, step: int = SAMPLE_STEP) -> np.ndarray:
 def grouped(capture: Capture, group_of: Callable[[Splats], np.ndarray], folder: Path) -> Iterator[tuple[int, Splats]]:
     """Each group that has splats, in order. The others wait in a nameless file in `folder`."""
     groups = set[int]()
-    with spool_in(folder) as spool:
+    with columns_in(folder) as spool:
         for run in in_runs(capture.batches(), capture.info, 1 << 18):
             for group, places in places_by(group_of(run)):
                 groups.add(group)

@@ -21,7 +21,7 @@ from budgeted_gs.formats.spz_capture import (
     SPZ_HEADER,
     SPZ_MAGIC,
 )
-from budgeted_gs.formats.writing import SplatSource, Spool, described, in_runs, spool_in
+from budgeted_gs.formats.writing import Columns, SplatSource, columns_in, described, in_runs
 from budgeted_gs.splats import BATCH_ROWS, CaptureInfo, Splats
 
 _LARGEST_FIXED = 2**23 - 1
@@ -30,18 +30,18 @@ _LARGEST_FIXED = 2**23 - 1
 def write_spz(path: str | Path, splats: SplatSource, info: CaptureInfo | None = None) -> int:
     """Returns the file's size."""
     path, info = Path(path), described(splats, info)
-    with atomic_write(path) as file, spool_in(path.parent) as spool:
+    with atomic_write(path) as file, columns_in(path.parent) as spool:
         _encode(file, spool, splats, info)
         return file.tell()
 
 
 def spz_bytes(splats: Splats, info: CaptureInfo) -> bytes:
     """What `write_spz` would write."""
-    _encode(file := BytesIO(), Spool(BytesIO()), splats, described(splats, info))
+    _encode(file := BytesIO(), Columns(BytesIO()), splats, described(splats, info))
     return file.getvalue()
 
 
-def _encode(file: BinaryIO, spool: Spool, splats: SplatSource, info: CaptureInfo) -> None:
+def _encode(file: BinaryIO, spool: Columns, splats: SplatSource, info: CaptureInfo) -> None:
     count, reaches = 0, []
     for run in in_runs(splats, info, BATCH_ROWS):
         largest, three = packing.smallest_three(np.roll(run.wxyz, -1, axis=1))
@@ -65,7 +65,7 @@ def _encode(file: BinaryIO, spool: Spool, splats: SplatSource, info: CaptureInfo
     file.write(deflater.flush() + struct.pack("<II", checksum, size % 2**32))
 
 
-def _sections(header: bytes, spool: Spool, bits: int) -> Iterator[bytes]:
+def _sections(header: bytes, spool: Columns, bits: int) -> Iterator[bytes]:
     def shapes() -> Iterator[np.ndarray]:
         """A splat beyond the range is drawn in and shrunk alike, so it looks the same from the capture."""
         for shape in spool.read("shapes"):

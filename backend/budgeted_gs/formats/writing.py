@@ -60,7 +60,7 @@ def spatial_order(positions: np.ndarray, run: int) -> np.ndarray:
     return order
 
 
-class Spool:
+class Columns:
     """Encoded arrays on disk, for formats that store one attribute of every splat before the next attribute."""
 
     def __init__(self, file: BinaryIO) -> None:
@@ -78,6 +78,6 @@ class Spool:
 
 
 @contextmanager
-def spool_in(folder: Path) -> Iterator[Spool]:
+def columns_in(folder: Path) -> Iterator[Columns]:
     with tempfile.TemporaryFile(dir=folder) as file:
-        yield Spool(file)
+        yield Columns(file)

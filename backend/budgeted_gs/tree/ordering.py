@@ -63,13 +63,19 @@ def read_splats(capture: Capture, progress: Progress) -> Iterator[Splats]:
 
 
 def curve_order(rows: DeviceArray, curve: Curve, box: np.ndarray, device: Device) -> tuple[DeviceArray, DeviceArray]:
-    """Each row's key on a curve through a (2, 3) box, and the stable order of those keys."""
+    """Each row's key, and the stable order of those keys."""
+    keys = keys_on_curve(rows, curve, box, device)
+    return keys, _stable_order(keys, device)
+
+
+def keys_on_curve(rows: DeviceArray, curve: Curve, box: np.ndarray, device: Device) -> DeviceArray:
+    """Of a curve through a (2, 3) box. Rows start with a position."""
     low, high = box
     cube = device.upload(np.array([*(low + high) / 2, max((high - low).max() / 2, 1e-6)], np.float32))
     steps = device.upload(hilbert_steps() if curve == "hilbert" else np.arange(8, dtype=np.int32))
     keys = device.xp.empty(len(rows), np.int64)
     device.launch(curve_keys, len(rows), rows, cube, steps, int(curve == "hilbert"), keys)
-    return keys, _stable_order(keys, device)
+    return keys
 
 
 def splat_rows(splats: Splats) -> np.ndarray:
