@@ -1,6 +1,7 @@
 """The jobs that write a tileset: each takes up to 16 tiles, and merges them up to one."""
 
 import json
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, replace
 from itertools import groupby
@@ -95,7 +96,7 @@ class _BranchWriter:
 
 def _merging_error(fine: np.ndarray, coarse: np.ndarray) -> float:
     """A merged splat smears what it stands for across its width, so the error is the width of the wider ones."""
-    fine_keys, coarse_keys = (rows[POSITION] @ np.array([1.0, np.e, np.pi]) for rows in (fine, coarse))
+    fine_keys, coarse_keys = (rows[POSITION] @ np.array([1.0, math.e, math.pi]) for rows in (fine, coarse))
     merged = coarse[~np.isin(coarse_keys, fine_keys)]
     scales = np.sort((merged if len(merged) else coarse)[SCALES].astype(np.float64), axis=1)
     return _WIDTH * float(np.percentile(np.sqrt(scales[:, 1] * scales[:, 2]), _ERROR_PERCENTILE))
