@@ -34,7 +34,7 @@ class Effort(NamedTuple):
 
 
 EFFORTS = {
-    "quick": Effort(64, 0, Thrift(most_cost=1_400_000, pixels_per_splat=1)),
+    "quick": Effort(64, 0, Thrift(most_cost=1_400_000, pixels_per_splat=2)),
     "standard": Effort(150, 700),
     "best": Effort(700, 4200, Thrift(most_cost=1_000_000, pixels_per_splat=10)),
 }
@@ -66,8 +66,10 @@ class TierMaker:
         choosing, surveying, drafting = spans(progress, self.survey_costs(counts))
         self.choose_views(total, choosing)
         most = most if len(self._regions) > 1 else len(self.views.guides)
-        brief = Brief(self.views, most, effort.thrift, keeps_pictures=effort.steps > 0)
-        self._workshop = Workshop(self._regions, Sky.of(self._sample.positions), brief, self._crew, surveying)
+        dividing, surveying = spans(surveying, [0.2 * (len(self._regions) > 1), 1])
+        regions = self._regions.divided(Sky.of(self._sample.positions), effort.steps > 0, dividing)
+        brief = Brief(self.views, most, effort.thrift)
+        self._workshop = Workshop(regions, self._regions.sizes, brief, self._crew, surveying)
         self._workshop.prepare((count for count in counts if count < self._tree.info.splats), drafting)
         self._workshop.release()
 

@@ -39,7 +39,6 @@ class Brief(NamedTuple):
     views: Views
     most_views: int
     thrift: Thrift
-    keeps_pictures: bool
 
 
 @dataclass(eq=False)
@@ -51,15 +50,16 @@ class RegionJobs:
     sky: Sky
     method: str
     rasterizer: str
+    is_for_refining: bool
     _kept_reducer: Reducer | None = None  # by a lone region, until `release`
 
     def survey(self, brief: Brief, out: Results, progress: Progress) -> None:
         painter, rows = self._painter(), self.rows.load()
         drawing, merging = spans(progress, costs.drawing_and_merging(len(rows), brief.most_views))
-        degree = self.info.sh_degree if brief.keeps_pictures else 0  # colour has no bearing on what is seen
+        degree = self.info.sh_degree if self.is_for_refining else 0  # colour has no bearing on what is seen
         scene = with_degree(rows, degree)
         scene = np.concatenate([scene, *self._surroundings(degree)]) if self.others else scene
-        held_out = [WeightedView(camera) for camera in brief.views.held_out] if brief.keeps_pictures else []
+        held_out = [WeightedView(camera) for camera in brief.views.held_out] if self.is_for_refining else []
         guides = [] if self.method == "theta" else brief.views.guides
         guides, held_out = (
             self._windows(painter, views, brief, scene[POSITION], out[name])
@@ -69,7 +69,7 @@ class RegionJobs:
         def keep(index: int, picture: np.ndarray) -> None:
             out[f"picture-{index}"].add(picture)
 
-        seen = survey(painter, scene, len(rows), guides, held_out, keep if brief.keeps_pictures else None, drawing)
+        seen = survey(painter, scene, len(rows), guides, held_out, keep if self.is_for_refining else None, drawing)
         del scene
         out["seen"].add(seen)
         out["sky"].add(sky := rows[self._is_sky(rows)])
@@ -156,7 +156,7 @@ class RegionJobs:
             rows, seen = rows[is_subject], seen[is_subject]
         if self.method == "score" or not len(rows):
             return Pruner.by_contribution(rows, seen)
-        return Merger(rows, seen, self.info.antialiased, self._painter().device)
+        return Merger(rows, seen, self.info.antialiased, self._painter().device, self.is_for_refining)
 
     def _is_sky(self, rows: np.ndarray) -> np.ndarray:
         """The paper's methods know of none."""

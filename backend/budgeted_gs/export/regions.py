@@ -90,9 +90,16 @@ class Regions:
             read += len(splats)
         return Splats.concatenate(parts)
 
-    def divided(self, sky: Sky, progress: Progress) -> list[RegionJobs]:
+    def divided(self, sky: Sky, is_for_refining: bool, progress: Progress) -> list[RegionJobs]:
         info, options = self.tree.info, self._options
-        region = partial(RegionJobs, info=info, sky=sky, method=options.method, rasterizer=options.rasterizer)
+        region = partial(
+            RegionJobs,
+            info=info,
+            sky=sky,
+            method=options.method,
+            rasterizer=options.rasterizer,
+            is_for_refining=is_for_refining,
+        )
         if len(self) == 1:
             return [region(_AllRows(self.tree), None, [])]
         reading, merging = spans(progress, [1, 10])

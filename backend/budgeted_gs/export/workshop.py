@@ -6,15 +6,13 @@ from functools import partial
 
 import numpy as np
 
-from budgeted_gs.body import Sky
 from budgeted_gs.edits.storing import key_of
 from budgeted_gs.export.jobs import Crew, Results
-from budgeted_gs.export.region_jobs import COST_SAMPLES, Brief
-from budgeted_gs.export.regions import Regions
+from budgeted_gs.export.region_jobs import COST_SAMPLES, Brief, RegionJobs
 from budgeted_gs.export.sky import sky_budget
 from budgeted_gs.export.spool import Loadable
 from budgeted_gs.fit.rows import splats_of, with_degree
-from budgeted_gs.progress import Progress, spans
+from budgeted_gs.progress import Progress
 from budgeted_gs.splats import BATCH_ROWS, CaptureInfo, Splats
 
 
@@ -41,12 +39,13 @@ class Draft:
 class Workshop:
     """It starts with the survey."""
 
-    def __init__(self, regions: Regions, sky: Sky, brief: Brief, crew: Crew, progress: Progress) -> None:
-        self._sizes, self._info, self._views, self._crew = regions.sizes, regions.tree.info, brief.views, crew
-        dividing, surveying = spans(progress, [0.2 * (len(regions) > 1), 1])
-        self._regions = regions.divided(sky, dividing)
+    def __init__(
+        self, regions: list[RegionJobs], sizes: np.ndarray, brief: Brief, crew: Crew, progress: Progress
+    ) -> None:
+        self._regions, self._sizes, self._info = regions, sizes, regions[0].info
+        self._views, self._crew = brief.views, crew
         jobs = [partial(region.survey, brief) for region in self._regions]
-        self._surveys = crew.each("survey", jobs, "Finding what is seen", surveying)
+        self._surveys = crew.each("survey", jobs, "Finding what is seen", progress)
         self._drafts: dict[int, Draft] = {}
 
     def prepare(self, counts: Iterable[int], progress: Progress) -> None:
