@@ -62,10 +62,12 @@ def test_refinement_raises_the_quality(ball, tmp_path):
 
 
 def test_a_refinement_that_does_harm_is_dropped(ball, tmp_path, monkeypatch):
-    monkeypatch.setattr(region_jobs, "REFINEMENT", replace(region_jobs.REFINEMENT, position=8, scale=3))
-    quick, standard = (export(ball, ["5%"], tmp_path / name, preset=name).tiers[0] for name in ("quick", "standard"))
-    assert not standard.refined
-    assert standard.path.read_bytes() == quick.path.read_bytes()
+    tiers = []
+    for harm in 3, 8:
+        monkeypatch.setattr(region_jobs, "REFINEMENT", replace(region_jobs.REFINEMENT, position=harm, scale=3))
+        tiers += export(ball, ["5%"], tmp_path / str(harm), preset="standard").tiers
+    assert not any(tier.refined for tier in tiers)
+    assert tiers[0].path.read_bytes() == tiers[1].path.read_bytes()
 
 
 def test_regions_give_nearly_the_same_tier(ball, tmp_path, monkeypatch):
