@@ -2,6 +2,7 @@
 
 import logging
 import os
+import pickle
 import platform
 import threading
 import time
@@ -67,7 +68,7 @@ def _local_cluster(job_bytes: int) -> Iterator[Any]:
 
 def _run(client: Any, tasks: Sequence[Task], report: Callable[[int], None]) -> None:
     """Dask gives the task of a worker that dies to another."""
-    waiting = [client.submit(_work, task, __version__, pure=False) for task in tasks]
+    waiting = [client.submit(_work, pickle.dumps(task), __version__, pure=False) for task in tasks]
     try:
         while waiting:
             report(len(tasks) - len(waiting))
@@ -88,11 +89,12 @@ def _failure_of(future: Any) -> str:
         return " ".join(f"{type(error).__name__}: {error}".split())
 
 
-def _work(task: Task, version: str) -> str:
-    """Runs on a worker, and returns what went wrong there."""
+def _work(pickled_task: bytes, version: str) -> str:
+    """Runs on a worker, and returns what went wrong there. A worker that Dask cannot unpickle for would just leave."""
     machine = platform.node()
     if version != __version__:
         return f"{machine} has Budgeted GS {__version__}, not {version}"
+    task: Task = pickle.loads(pickled_task)
     if not os.access(task.folder.parent, os.W_OK):
         return f"{machine} cannot write to {task.folder.parent}; every machine needs the output folder at that path"
     try:
