@@ -40,7 +40,7 @@ def compile_kernels(progress: Progress = silent) -> None:
         edited(tree, [Highlight(~solid), Delete(~solid)])
     painter, rows = painter_for("auto"), splat_rows(splats)
     camera = Camera.look_at((0, -3, 0), (0, 0, 0), width=32, height=32)
-    shot = Shot(camera, painter.bytes_of(painter.draw(painter.device.upload(rows), camera)))
+    shot = Shot(camera, painter.bytes_of(painter.draw(painter.device.upload(rows), camera)), weight=2)
     for _ in Optimiser(painter, SquaredError(painter.device), REFINEMENT, FitState.fresh(rows)).run([shot], 1):
         progress(_STAGE, 1)
 
