@@ -24,7 +24,7 @@ from budgeted_gs.service.backend import Backend
 from budgeted_gs.service.client import Worker
 from budgeted_gs.service.library import Placement, Recipe
 from budgeted_gs.service.payloads import plain_camera
-from budgeted_gs.service.previews import View
+from budgeted_gs.service.previews import ViewportView
 from budgeted_gs.tree.shelf import cache_dir
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -48,7 +48,9 @@ def first_frame(capture: Path, cameras: Path) -> float:
     backend.wake(renderer)
     placement = Placement(Recipe(str(capture)))
     instance = placement.instance(backend.library.require(placement.recipe, silent)["tree"])
-    backend.previews.draw_now(View(plain_camera(read_cameras(cameras)[0]), [instance], renderer, c=1.0), coarseness=2.0)
+    backend.previews.draw_now(
+        ViewportView(plain_camera(read_cameras(cameras)[0]), [instance], renderer, c=1.0), coarseness=2.0
+    )
     backend.close()
     return time.perf_counter() - started
 

@@ -11,12 +11,12 @@ from common import WORK, as_ply, data, heading, row, views
 from truth import HEIGHT, WIDTH, averaged_down, true_pictures
 
 from budgeted_gs import Camera, FrameRequest, Instance, Renderer, load_tree
-from budgeted_gs.export.spool import spool_in
 from budgeted_gs.fit.optimiser import Shot
 from budgeted_gs.metrics import psnr
 from budgeted_gs.progress import silent
 from budgeted_gs.render.canvas import Canvas
 from budgeted_gs.scene import FILTERS, Filter
+from budgeted_gs.spool import spool_in
 from budgeted_gs.train.dataset import load_dataset
 from budgeted_gs.train.training import TrainOptions, train
 

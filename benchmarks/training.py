@@ -14,9 +14,9 @@ from pathlib import Path
 
 from common import data
 
-from budgeted_gs.export.spool import spool_in
 from budgeted_gs.fit.painter import painter_for
 from budgeted_gs.progress import silent
+from budgeted_gs.spool import spool_in
 from budgeted_gs.train.dataset import load_dataset
 from budgeted_gs.train.floor import photo_floor
 from budgeted_gs.train.options import TrainOptions

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from budgeted_gs.edits import Convex, Selection, Stencil
 from budgeted_gs.service.payloads import plain_camera
-from budgeted_gs.service.previews import Picture, View
+from budgeted_gs.service.previews import Picture, ViewportView
 from budgeted_gs.transforms import scale_of
 
 from .. import cameras, captures, session, settings
@@ -49,7 +49,7 @@ class Sight:
         shown = backend.previews.picture(drawing.viewport_key(context)) if self.in_viewport else None
         if shown and shown.final and (shown.view.camera, shown.view.instances) == (camera, instances):
             return shown
-        return backend.previews.draw_now(View(camera, instances, settings.renderer(context.scene), c=4.0))
+        return backend.previews.draw_now(ViewportView(camera, instances, settings.renderer(context.scene), c=4.0))
 
     def from_top(self, pixels: ArrayLike) -> np.ndarray:
         return np.array(pixels, np.float64).reshape(-1, 2) * (1, -1) + (0, self.camera.height)

@@ -15,7 +15,7 @@ from budgeted_gs.progress import Progress
 from budgeted_gs.service import calls
 from budgeted_gs.service.jobs import Job
 from budgeted_gs.service.payloads import Moment
-from budgeted_gs.service.previews import SceneShading, View
+from budgeted_gs.service.previews import SceneShading, ViewportView
 
 from .. import session, settings
 from ..render import compositing, view_transform
@@ -28,8 +28,8 @@ _Found = tuple[calls.LightMeshes, calls.MeshLight]
 
 @dataclass
 class _State:
-    view: View | None = None  # of the Rendered viewport that changed last
-    views: dict[int, View] = field(default_factory=dict)
+    view: ViewportView | None = None  # of the Rendered viewport that changed last
+    views: dict[int, ViewportView] = field(default_factory=dict)
     is_stale: bool = True
     job: Job[_Found | None] | None = None
     key: str = ""  # of what was last asked for
@@ -39,7 +39,7 @@ class _State:
 _state = _State()
 
 
-def shading_for(context: Context, viewport: int, view: View) -> SceneShading | None:
+def shading_for(context: Context, viewport: int, view: ViewportView) -> SceneShading | None:
     """The newest there is. It is safe to call while drawing."""
     if context.space_data.shading.type != "RENDERED" or not _is_shaded(context.scene):
         if _state.view and not _has_rendered_viewport():
@@ -94,7 +94,7 @@ def _step() -> float | None:
     return _REST_SECONDS if _state.job or _state.is_stale else None
 
 
-def _ask(scene: Scene, view: View) -> None:
+def _ask(scene: Scene, view: ViewportView) -> None:
     depsgraph = bpy.context.evaluated_depsgraph_get()
     instances = [one.copy() for one in view.instances]
     for one in instances:

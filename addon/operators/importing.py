@@ -29,7 +29,7 @@ from . import camera_paths
 from .base import Action, CaptureAction, FileChooser, add_object, find_again, select_only
 
 if TYPE_CHECKING:
-    from budgeted_gs.tree.factree import Method
+    from budgeted_gs.tree.layout import Method
 
 _SUFFIXES = (
     ".ply",

@@ -13,7 +13,7 @@ from budgeted_gs.errors import BudgetedError
 from budgeted_gs.service import calls
 from budgeted_gs.service.jobs import Job
 from budgeted_gs.service.payloads import Detail, Moment, plain_camera
-from budgeted_gs.service.previews import View
+from budgeted_gs.service.previews import ViewportView
 
 from .. import cameras, session, settings
 from ..placements import Placed, exact_instances, placed_in
@@ -28,8 +28,8 @@ _POLL_SECONDS = 0.05
 
 @dataclass
 class _Following:
-    views: dict[Hashable, View] = field(default_factory=dict)
-    wanted: tuple[View, list[Placed]] | None = None
+    views: dict[Hashable, ViewportView] = field(default_factory=dict)
+    wanted: tuple[ViewportView, list[Placed]] | None = None
     job: Job[list[calls.PointCloud]] | None = None
     placed: list[Placed] = field(default_factory=list)
     frame_pending: bool = False
@@ -51,7 +51,7 @@ def remove_clouds(objects: list[Object]) -> None:
     bpy.data.batch_remove([*objects, *{obj.data for obj in objects}])
 
 
-def follow(viewport: Hashable, view: View, placed: list[Placed]) -> None:
+def follow(viewport: Hashable, view: ViewportView, placed: list[Placed]) -> None:
     """The clouds follow the viewport that changed last. Safe to call while drawing."""
     if _following.views.get(viewport) != view:
         _following.views[viewport] = view

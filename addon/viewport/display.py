@@ -13,7 +13,7 @@ from mathutils import Color, Matrix
 
 from budgeted_gs.camera import Camera
 from budgeted_gs.service.library import Placement
-from budgeted_gs.service.previews import Picture, View
+from budgeted_gs.service.previews import Picture, ViewportView
 
 from ..cameras import viewed_camera
 from ..session import Sketch
@@ -49,7 +49,7 @@ class _Textures:
         for sampler, is_full in self._is_full.items():
             shader.uniform_sampler(sampler, self._kept[sampler, is_full])
 
-    def _replace(self, sampler: str, pixels: np.ndarray, view: View) -> None:
+    def _replace(self, sampler: str, pixels: np.ndarray, view: ViewportView) -> None:
         is_full = self._is_full[sampler] = pixels.shape[1] == view.camera["width"]
         self._kept.pop((sampler, is_full), None)
         self._kept[sampler, is_full] = _upload(pixels)
@@ -63,7 +63,7 @@ def needs_another_redraw(viewport: int) -> bool:
 
 
 def show_picture(
-    context: bpy.types.Context, viewport: int, picture: Picture, view: View, backdrop: Sequence[float] | None
+    context: bpy.types.Context, viewport: int, picture: Picture, view: ViewportView, backdrop: Sequence[float] | None
 ) -> None:
     """With a `backdrop` (empty for transparent film) this is the engine's own view; without, it lies over another's."""
     camera, textures = picture.camera, _textures.setdefault(viewport, _Textures())

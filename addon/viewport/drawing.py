@@ -10,7 +10,7 @@ import bpy
 
 from budgeted_gs.errors import BudgetedError
 from budgeted_gs.service.payloads import InstanceFields, abbreviated, plain_camera
-from budgeted_gs.service.previews import Picture, View
+from budgeted_gs.service.previews import Picture, ViewportView
 
 from .. import cameras, session, settings
 from ..lighting import preview
@@ -74,7 +74,7 @@ def _instances(context: bpy.types.Context, placed: list[Placed]) -> list[Instanc
     return instances
 
 
-def _note_counts(picture: Picture, view: View, drawn: list[Placed]) -> None:
+def _note_counts(picture: Picture, view: ViewportView, drawn: list[Placed]) -> None:
     if picture.view.instances == view.instances:
         counts = dict(zip_longest((one.capture for one in drawn), picture.counts or ()))
         if session.state.counts | counts != session.state.counts:
@@ -82,9 +82,9 @@ def _note_counts(picture: Picture, view: View, drawn: list[Placed]) -> None:
             session.start_timer(session.redraw_panels)
 
 
-def _view(context: bpy.types.Context, instances: list[InstanceFields]) -> View:
+def _view(context: bpy.types.Context, instances: list[InstanceFields]) -> ViewportView:
     scene = context.scene
-    return View(
+    return ViewportView(
         plain_camera(cameras.of_viewport(context)),
         instances,
         settings.renderer(scene),

@@ -9,7 +9,7 @@ from mathutils import Vector
 
 from budgeted_gs.service.library import Placement, rows
 from budgeted_gs.service.payloads import plain_camera
-from budgeted_gs.service.previews import Picture, View
+from budgeted_gs.service.previews import Picture, ViewportView
 
 from .. import cameras, session, settings
 from ..placements import Placed, placement_of
@@ -76,5 +76,5 @@ def _one_pixel(context: bpy.types.Context, x: float, y: float, placements: list[
     backend, whole = session.backend(), cameras.of_viewport(context)
     camera = replace(whole, width=1, height=1, cx=whole.cx - x + 0.5, cy=whole.cy - y + 0.5)
     instances = map(backend.library.live_instance, placements)
-    view = View(plain_camera(camera), list(filter(None, instances)), settings.renderer(context.scene), c=1.0)
+    view = ViewportView(plain_camera(camera), list(filter(None, instances)), settings.renderer(context.scene), c=1.0)
     return backend.previews.draw_now(view)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from budgeted_gs import Camera, FrameRequest, Instance, Renderer, Splats, load_tree
-from budgeted_gs.export import ExportOptions, export_tiers, regions
+from budgeted_gs.export import ExportOptions, export_tiers, exporter
 from budgeted_gs.formats import open_capture
 from budgeted_gs.formats.cameras import read_cameras, write_cameras
 from budgeted_gs.formats.ply import write_ply
@@ -59,7 +59,7 @@ def test_a_sky_or_a_far_block_costs_the_subject_little_and_does_not_flatter_the_
 @pytest.mark.usefixtures("brief_export")
 @pytest.mark.parametrize("region", [14_242, 1800])
 def test_a_sky_gets_the_same_share_in_any_number_of_regions(tmp_path, monkeypatch, region):
-    monkeypatch.setattr(regions, "region_size", lambda tree, options: region)
+    monkeypatch.setattr(exporter, "region_size", lambda tree, options: region)
     write_ply(path := tmp_path / "sky.ply", under_a_sky(ball(4000)))
     options = ExportOptions(preset="quick", report=False)
     for tier, count, of_sky in zip(

@@ -1,5 +1,6 @@
 """Stopping an export and going on, and running one on real worker processes."""
 
+import importlib
 import logging
 import sys
 
@@ -8,13 +9,20 @@ import pytest
 
 from budgeted_gs.cli import main
 from budgeted_gs.errors import BudgetedError, CancelledError
-from budgeted_gs.export import ExportOptions, export_tiers, regions, tiling
+from budgeted_gs.export import ExportOptions, cluster, export_tiers, regions, tiling
 from budgeted_gs.export.jobs import Task
 
 pytestmark = pytest.mark.usefixtures("small_views")
 
 BUDGETS = ["100%", "20%"]
 OPTIONS = {"format": "3d-tiles", "report": False, "rasterizer": "cpu", "name": "ball"}
+QUIET = {
+    "host": "127.0.0.1",
+    "dashboard_address": "127.0.0.1:0",
+    "scheduler_kwargs": {"dashboard": False},
+    "silence_logs": logging.CRITICAL,
+    "threads_per_worker": 1,
+}
 
 
 @pytest.fixture(autouse=True)
@@ -99,9 +107,8 @@ def test_an_export_opens_no_port_unless_it_is_given_a_cluster(ball, tmp_path, mo
 def test_a_cluster_that_loses_a_worker_writes_the_files_of_one_process(ball, tmp_path, expected):
     from distributed import LocalCluster
 
-    quiet = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": logging.CRITICAL}
-    with LocalCluster(n_workers=2, threads_per_worker=1, scheduler_kwargs={"dashboard": False}, **quiet) as cluster:
-        workers, killed = {nanny.pid for nanny in cluster.workers.values()}, []
+    with LocalCluster(n_workers=2, **QUIET) as scheduler:
+        workers, killed = {nanny.pid for nanny in scheduler.workers.values()}, []
 
         def kill_one_at_work(stage, done):
             for pid in () if killed else workers:
@@ -109,8 +116,20 @@ def test_a_cluster_that_loses_a_worker_writes_the_files_of_one_process(ball, tmp
                     psutil.Process(pid).kill()
                     return killed.append(pid)
 
-        export(ball, tmp_path, kill_one_at_work, cluster=cluster.scheduler_address)
+        export(ball, tmp_path, kill_one_at_work, cluster=scheduler.scheduler_address)
     assert killed and files_in(tmp_path) == expected
+
+
+def test_a_worker_that_cannot_read_its_job_fails_the_export():
+    from distributed import Client, LocalCluster
+
+    class OfAnotherBuild:
+        def __reduce__(self):
+            return importlib.import_module, ("a_module_of_another_build",)
+
+    failing = pytest.raises(BudgetedError, match=r"The cluster failed: .*a_module_of_another_build")
+    with LocalCluster(n_workers=1, **QUIET) as workers, Client(workers) as client, failing:
+        cluster._run(client, [OfAnotherBuild()], lambda done: None)
 
 
 def test_the_command_starts_a_local_cluster_and_stops_it(ball, tmp_path, done_here):

@@ -13,7 +13,7 @@ from budgeted_gs import BudgetedError, Camera, FrameRequest, Instance, Renderer,
 from budgeted_gs.demo.cloud import random_splats
 from budgeted_gs.formats.ply import write_ply
 from budgeted_gs.splats import MemoryCapture
-from budgeted_gs.tree.factree import _HEADER, PAGE_RECORD, VERSION
+from budgeted_gs.tree.layout import HEADER, PAGE_RECORD, VERSION
 from support.coarsen import coarsest
 from support.commands import facts, refusal
 from support.fuzzing import ROUNDS, mutated
@@ -87,9 +87,9 @@ def test_a_newer_or_damaged_factree_is_refused(source, tmp_path, camera_file):
 
 def forged(data, chance):
     """Damage under checksums that match, as a stranger could send."""
-    magic, version, _, offset, pages, chunks, _ = _HEADER.unpack_from(data)
+    magic, version, _, offset, pages, chunks, _ = HEADER.unpack_from(data)
     records_at = offset + pages * PAGE_RECORD.itemsize
-    nodes = np.frombuffer(data[_HEADER.size : offset], "<u4").reshape(chunks, -1).copy()
+    nodes = np.frombuffer(data[HEADER.size : offset], "<u4").reshape(chunks, -1).copy()
     table = np.frombuffer(data[offset:records_at], "<u4").copy()
     records = np.frombuffer(data, [("crc", "<u4"), ("ceiling", "<u2")], chunks, records_at).copy()
     text = data[records_at + records.nbytes :]
@@ -106,7 +106,7 @@ def forged(data, chance):
             nodes[chance.randrange(chunks) :: chance.choice([1, 1000]), start : start + 64] = chance.choice(words)
     records["crc"] = [zlib.crc32(chunk) for chunk in nodes]
     index = table.tobytes() + records.tobytes() + text
-    return _HEADER.pack(magic, version, zlib.crc32(index), offset, pages, chunks, len(text)) + nodes.tobytes() + index
+    return HEADER.pack(magic, version, zlib.crc32(index), offset, pages, chunks, len(text)) + nodes.tobytes() + index
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")

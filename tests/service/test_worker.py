@@ -20,7 +20,7 @@ from budgeted_gs.service.install import Installation
 from budgeted_gs.service.jobs import Job
 from budgeted_gs.service.library import Placement, Recipe
 from budgeted_gs.service.payloads import plain_camera
-from budgeted_gs.service.previews import View, next_coarseness
+from budgeted_gs.service.previews import ViewportView, next_coarseness
 
 
 def until(condition, seconds=300):
@@ -41,7 +41,7 @@ def view_of(backend, city, frame=0, size=(160, 90), **options):
     recipe = Recipe(str(city))
     instance = Placement(recipe).instance(backend.library.require(recipe, silent)["tree"])
     camera = City(40_000).camera_path(10, *size)[frame % 10]
-    return View(plain_camera(camera), [instance], {"rasterizer": "cpu", "memory": None}, c=1.0, **options)
+    return ViewportView(plain_camera(camera), [instance], {"rasterizer": "cpu", "memory": None}, c=1.0, **options)
 
 
 def at_rest(backend, view):

@@ -7,8 +7,8 @@ import pytest
 from PIL import Image
 
 from budgeted_gs.errors import BudgetedError
-from budgeted_gs.export.spool import spool_in
 from budgeted_gs.progress import silent
+from budgeted_gs.spool import spool_in
 from budgeted_gs.train.dataset import load_dataset
 
 WIDTH, HEIGHT, FOCAL, K1 = 120, 90, 100, 0.25

@@ -29,7 +29,8 @@ def run(arguments: argparse.Namespace, progress: Progress) -> Outcome:
     from budgeted_gs.formats import open_capture
     from budgeted_gs.tree.build import build_tree
     from budgeted_gs.tree.cache import load_tree
-    from budgeted_gs.tree.factree import SUFFIX, Tree
+    from budgeted_gs.tree.factree import Tree
+    from budgeted_gs.tree.layout import SUFFIX
 
     source, output, started = arguments.input, arguments.output, time.perf_counter()
     is_tree = source.suffix.lower() == SUFFIX

@@ -75,8 +75,8 @@ def _of_capture(arguments: argparse.Namespace, progress: Progress) -> tuple["Flo
 
 
 def _of_photos(arguments: argparse.Namespace, progress: Progress) -> tuple["Floor", list[str]]:
-    from budgeted_gs.export.spool import spool_in
     from budgeted_gs.fit.painter import painter_for
+    from budgeted_gs.spool import spool_in
     from budgeted_gs.train.dataset import load_dataset
     from budgeted_gs.train.floor import photo_floor
     from budgeted_gs.train.trainer import Trainer

@@ -21,7 +21,8 @@ def run(arguments: argparse.Namespace, progress: Progress) -> Outcome:
     from budgeted_gs.formats import open_capture
     from budgeted_gs.formats.capture import reported_batches
     from budgeted_gs.placement.analysis import Analysis
-    from budgeted_gs.tree.factree import SUFFIX, Tree
+    from budgeted_gs.tree.factree import Tree
+    from budgeted_gs.tree.layout import SUFFIX
 
     if arguments.input.suffix.lower() == SUFFIX:
         with Tree(arguments.input) as tree:

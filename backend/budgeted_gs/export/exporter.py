@@ -23,14 +23,14 @@ from budgeted_gs.export.judge import Verdict
 from budgeted_gs.export.maker import TierMaker
 from budgeted_gs.export.options import CutBudget, ExportOptions
 from budgeted_gs.export.output import Output, check_memory
-from budgeted_gs.export.regions import Regions, region_bytes, region_size
+from budgeted_gs.export.regions import PLAN, Regions, region_bytes, region_size
 from budgeted_gs.export.report import write_report
 from budgeted_gs.export.result import Export, Tier
-from budgeted_gs.export.spool import Spool, spool_in
 from budgeted_gs.export.views import HELD_OUT
 from budgeted_gs.export.workshop import Draft
 from budgeted_gs.progress import Progress, silent, span, spans
 from budgeted_gs.splats import Capture
+from budgeted_gs.spool import Spool, spool_in
 from budgeted_gs.tree.factree import Tree
 
 _CURVE_POINTS = 5
@@ -63,10 +63,11 @@ def export_tiers(
     progress("Reading", 0)
     with (
         spool_in(directory) as spool,
-        crew_in(earlier.folder, is_lasting=size < total or earlier.folder.is_dir()) as crew,
+        crew_in(earlier.folder, is_lasting=size < total or earlier.folder.is_dir(), trifles=[PLAN]) as crew,
         connected(options.cluster, region_bytes(tree.info, size)) if options.cluster else nullcontext() as cluster,
     ):
-        return _Exporter(tree, options, destination, spool, replace(crew, cluster=cluster)).run(goals, progress)
+        crew = replace(crew, cluster=cluster)
+        return _Exporter(Regions(tree, options, size, crew), options, destination, spool, crew).run(goals, progress)
 
 
 def _key_of(tree: Tree, goals: list[Goal], options: ExportOptions) -> int:
@@ -82,10 +83,12 @@ def _writing(label: str) -> str:
 
 
 class _Exporter:
-    def __init__(self, tree: Tree, options: ExportOptions, destination: Destination, spool: Spool, crew: Crew) -> None:
-        self._tree, self._options, self._destination, self._spool, self._crew = tree, options, destination, spool, crew
-        self._regions = Regions(tree, options, crew)
-        self._output = Output(tree, options, self._regions.up, destination)
+    def __init__(
+        self, regions: Regions, options: ExportOptions, destination: Destination, spool: Spool, crew: Crew
+    ) -> None:
+        self._options, self._destination, self._spool, self._crew = options, destination, spool, crew
+        self._regions, self._tree = regions, regions.tree
+        self._output = Output(self._tree, options, regions.up, destination)
         self._tiers: dict[str, Tier] = {}
         self._verdicts: dict[str, Verdict] = {}
         self._levels: dict[str, Capture] = {}

@@ -106,8 +106,9 @@ class Crew:
 
 
 @contextmanager
-def crew_in(folder: Path, is_lasting: bool = False) -> Iterator[Crew]:
-    """Its folder is removed at the end. One that `is_lasting` stays if the work is stopped, for the next try."""
+def crew_in(folder: Path, is_lasting: bool = False, trifles: Sequence[str] = ()) -> Iterator[Crew]:
+    """Its folder is removed at the end. One that `is_lasting` stays if the work is stopped, for the next try, unless
+    no job has finished but those named in `trifles`."""
     folder = folder.absolute()
     crew = Crew(folder, True) if is_lasting else Crew(partial_path(folder))
     crew.folder.mkdir(parents=True, exist_ok=True)
@@ -117,8 +118,7 @@ def crew_in(folder: Path, is_lasting: bool = False) -> Iterator[Crew]:
     try:
         yield crew
     except BaseException:
-        # One job is only the plan, as when the request itself was at fault.
-        is_kept = is_lasting and len({path.parent for path in crew.folder.rglob("*.npy")}) > 1
+        is_kept = is_lasting and any(path.parent.name not in trifles for path in crew.folder.rglob("*.npy"))
         raise
     finally:
         if not is_kept:

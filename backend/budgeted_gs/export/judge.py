@@ -10,7 +10,6 @@ import numpy as np
 from budgeted_gs.camera import Camera
 from budgeted_gs.export.options import ExportOptions
 from budgeted_gs.export.regions import judging_memory
-from budgeted_gs.export.spool import Spool
 from budgeted_gs.export.survey import ParkedShots, shows_something
 from budgeted_gs.export.viewpoints import AIR, GROUND
 from budgeted_gs.export.views import WeightedView
@@ -20,6 +19,7 @@ from budgeted_gs.metrics import detail_psnr
 from budgeted_gs.render.renderer import Renderer
 from budgeted_gs.scene import FrameRequest, Instance
 from budgeted_gs.splats import Capture
+from budgeted_gs.spool import Spool
 from budgeted_gs.tree.build import build_tree
 from budgeted_gs.tree.factree import Tree
 

@@ -17,7 +17,6 @@ from budgeted_gs.export.output import Output
 from budgeted_gs.export.region_jobs import Brief
 from budgeted_gs.export.regions import Regions, judging_memory
 from budgeted_gs.export.search import search
-from budgeted_gs.export.spool import Spool
 from budgeted_gs.export.viewpoints import Viewpoints
 from budgeted_gs.export.views import choose_views
 from budgeted_gs.export.windows import Thrift
@@ -25,6 +24,7 @@ from budgeted_gs.export.workshop import Draft, Workshop
 from budgeted_gs.progress import Progress, span, spans
 from budgeted_gs.render.renderer import Renderer
 from budgeted_gs.splats import Capture
+from budgeted_gs.spool import Spool
 
 
 class Effort(NamedTuple):

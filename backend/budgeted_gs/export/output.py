@@ -15,7 +15,6 @@ from budgeted_gs.export.baking import Baked
 from budgeted_gs.export.destination import Destination
 from budgeted_gs.export.jobs import Crew
 from budgeted_gs.export.options import ExportOptions
-from budgeted_gs.export.spool import Spool
 from budgeted_gs.export.targets import TARGETS
 from budgeted_gs.export.tiling import write_tileset
 from budgeted_gs.export.viewer import viewer_files
@@ -28,6 +27,7 @@ from budgeted_gs.formats.turning import Z_UP, righting
 from budgeted_gs.formats.writers import WRITERS
 from budgeted_gs.progress import Progress, silent
 from budgeted_gs.splats import Capture, Vector, row_width
+from budgeted_gs.spool import Spool
 from budgeted_gs.tree.factree import Tree
 
 _HELD_WHOLE, _COPIES = ("sog", "usd"), 3  # these formats' writers hold about that many copies of a tier

@@ -12,20 +12,20 @@ from budgeted_gs.export.jobs import Results, Saved
 from budgeted_gs.export.merging import Merger
 from budgeted_gs.export.pruning import Pruner
 from budgeted_gs.export.sky import Shell
-from budgeted_gs.export.spool import Loadable
 from budgeted_gs.export.survey import ParkedShots, shows_something, survey
 from budgeted_gs.export.views import Views, WeightedView
 from budgeted_gs.export.windows import Thrift, windowed
 from budgeted_gs.fit.losses import SquaredError
-from budgeted_gs.fit.optimiser import FitState, Optimiser, Recipe, Shot
+from budgeted_gs.fit.optimiser import FitState, Optimiser, Shot, Tuning
 from budgeted_gs.fit.painter import Painter, Window, painter_for
 from budgeted_gs.fit.rows import POSITION, with_degree
 from budgeted_gs.metrics import detail_psnr
 from budgeted_gs.progress import Progress, spans
 from budgeted_gs.scene import Region
 from budgeted_gs.splats import CaptureInfo
+from budgeted_gs.spool import Loadable
 
-REFINEMENT = Recipe(
+REFINEMENT = Tuning(
     position=0.03, scale=0.032, rotation=0.014, opacity=0.08, colour=0.022, higher_sh=0.001, momentum=0.6, memory=0.95
 )
 COST_SAMPLES = 8192

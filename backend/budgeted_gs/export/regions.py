@@ -13,16 +13,17 @@ from budgeted_gs.export.jobs import Crew, Results
 from budgeted_gs.export.merging import Merger
 from budgeted_gs.export.options import ExportOptions
 from budgeted_gs.export.region_jobs import RegionJobs
-from budgeted_gs.export.spool import Loadable
 from budgeted_gs.fit.painter import painter_for
 from budgeted_gs.fit.rows import with_degree
 from budgeted_gs.placement.analysis import findings_of
 from budgeted_gs.progress import Progress, spans
 from budgeted_gs.splats import CaptureInfo, Splats, row_width
+from budgeted_gs.spool import Loadable
 from budgeted_gs.tree.build import least_memory
 from budgeted_gs.tree.factree import Tree
 from budgeted_gs.tree.ordering import in_blocks, splat_rows
 
+PLAN = "plan"  # the name of the first job
 MOST_SPLATS = 6_000_000  # in a region: more would need more views and steps than a preset has
 _LEAST_SPLATS = 20_000
 _FIXED_BYTES = 80_000_000  # pictures, and the blocks in which a tree is read
@@ -59,36 +60,39 @@ def region_size(tree: Tree, options: ExportOptions) -> int:
 
 
 class Regions:
-    """Runs of the tree's splats, which follow a space-filling curve."""
+    """Runs of `size` of the tree's splats, which follow a space-filling curve."""
 
-    def __init__(self, tree: Tree, options: ExportOptions, crew: Crew) -> None:
+    def __init__(self, tree: Tree, options: ExportOptions, size: int, crew: Crew) -> None:
         if options.memory:
             return_freed_memory()
 
         def plan(out: Results, _: Progress) -> None:
-            out["size"].add(np.array(region_size(tree, options)))
+            out["size"].add(np.array(size))
             findings = findings_of(tree, options.memory)
             out["up"].add(np.asarray(findings.up if options.up is None else options.up, np.float64))
             out["poses"].add(findings.poses.reshape(-1, 4, 4))
 
-        planned = crew.here("plan", plan)  # so that a second try goes on with the same, whatever memory is free then
+        planned = crew.here(PLAN, plan)  # so that a second try goes on with the same, whatever memory is free then
         self.tree, self._options, self._crew = tree, options, crew
         self.up, self.poses = (up := planned["up"].load()) / np.linalg.norm(up), planned["poses"].load()
         self.size, total = int(planned["size"].load()), tree.info.splats
         self.sizes = np.diff([*range(0, total, self.size), total])
+        self._sample: Splats | None = None
 
     def __len__(self) -> int:
         return len(self.sizes)
 
     def sample(self, progress: Progress) -> Splats:
-        """Evenly spread. The tree's own, from a few chunks, is too lumpy to find the places to stand."""
-        total = self.tree.info.splats
-        parts, step, read = [], total // _SAMPLE + 1, 0
-        for splats in self.tree.batches():
-            progress("Reading", read / total)
-            parts.append(replace(splats, sh=splats.sh[:, :1])[np.arange(-read % step, len(splats), step)])
-            read += len(splats)
-        return Splats.concatenate(parts)
+        """Evenly spread, which the tree's own is not: that comes in clumps, from some of its chunks."""
+        if self._sample is None:
+            total = self.tree.info.splats
+            parts, step, read = [], total // _SAMPLE + 1, 0
+            for splats in self.tree.batches():
+                progress("Reading", read / total)
+                parts.append(replace(splats, sh=splats.sh[:, :1])[np.arange(-read % step, len(splats), step)])
+                read += len(splats)
+            self._sample = Splats.concatenate(parts)
+        return self._sample
 
     def divided(self, sky: Sky, is_for_refining: bool, progress: Progress) -> list[RegionJobs]:
         info, options = self.tree.info, self._options

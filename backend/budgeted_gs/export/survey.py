@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from budgeted_gs.export.spool import Loadable
 from budgeted_gs.export.views import WeightedView
 from budgeted_gs.fit.optimiser import Shot
 from budgeted_gs.fit.painter import Painter
 from budgeted_gs.fit.runs import Runs
 from budgeted_gs.progress import Progress
+from budgeted_gs.spool import Loadable
 from budgeted_kernels.fit.tiers import Seen, add_view
 
 _LEAST_COVERED = 0.02

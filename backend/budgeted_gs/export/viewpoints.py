@@ -33,7 +33,7 @@ _PROBED_WHOLE = 200_000  # drawing so few splats is quicker than choosing among 
 _FEW_SPLATS = 20_000
 _OPEN_STANDS = 8  # if that many in a row have nothing over them, the capture is not searched further for rooms
 _NO_POSES = np.empty((0, 4, 4))
-_GOLDEN = (math.sqrt(5) - 1) / 2
+GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples cover 0 to 1 evenly
 
 
 @dataclass(frozen=True, eq=False)
@@ -178,7 +178,7 @@ class Viewpoints:
         for index in count():
             eye = ground.eyes[np.searchsorted(chances[:-1], (start + index * math.sqrt(2)) % 1)]
             eye = eye + ground.eye_height * self._random.normal(0, 0.15, 3)
-            target = eye + self._direction(index * _GOLDEN, self._random.normal(-5, 9))
+            target = eye + self._direction(index * GOLDEN, self._random.normal(-5, 9))
             if index % 2:
                 offsets = self._random.choice(self._targets, 64) - eye
                 distances = np.linalg.norm(offsets, axis=1)
@@ -188,7 +188,7 @@ class Viewpoints:
 
     def _as_taken(self) -> Iterator[Camera]:
         for index in count():
-            pose = self._poses[int(index * _GOLDEN % 1 * len(self._poses))]
+            pose = self._poses[int(index * GOLDEN % 1 * len(self._poses))]
             yield self.near(self._camera(pose[:3, 3], pose[:3, 3] + self._span * pose[:3, 2], 72))
 
     def _stands(self, tries: int, progress: Progress) -> list[_Stand]:
@@ -233,7 +233,7 @@ class Viewpoints:
         for index in count():
             stand = stands[self._random.choice(len(stands), p=chances / chances.sum())]
             eye = stand.eye + stand.clearance * self._random.uniform(-0.4, 0.4, 3)
-            target = eye + self._direction(index * _GOLDEN, self._random.normal(-5, 18))
+            target = eye + self._direction(index * GOLDEN, self._random.normal(-5, 18))
             if index % 4 == 3:
                 candidates = self._random.choice(self._targets, 256)
                 target = candidates[np.argmax(np.linalg.norm(candidates - eye, axis=1) < 3 * stand.reach)]

@@ -10,15 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from budgeted_gs.camera import Camera
+from budgeted_gs.export.viewpoints import GOLDEN
 from budgeted_gs.export.views import WeightedView
 from budgeted_gs.fit.painter import Window
+from budgeted_gs.placement.taken import framed
 from budgeted_gs.scene import Region
 
 _SAMPLE = 8000
 _SPLATS_PER_PIXEL = 0.3  # a pixel costs as much as that many splats
 _LEAST_SIDE, _LEAST_SCALE = 32, 0.2
-_GOLDEN = (math.sqrt(5) - 1) / 2
 
 
 class Thrift(NamedTuple):
@@ -31,21 +31,16 @@ def windowed(views: Sequence[WeightedView], positions: np.ndarray, thrift: Thrif
     step = len(positions) // _SAMPLE + 1
     sample, chosen = positions[::step], []
     for index, (camera, weight, _) in enumerate(views):
-        pixels, whole = _framed(camera, sample), Region(0, 0, camera.width, camera.height)
+        pixels, depths = framed(camera, sample)
+        pixels, whole = pixels[depths > 0].astype(int), Region(0, 0, camera.width, camera.height)
         splats, area = max(len(pixels), 1) * step, whole.width * whole.height
         filled = min(area, _LEAST_SIDE**2 * max(len(np.unique(pixels // _LEAST_SIDE @ (1, 1 << 16))), 1))
         scale = min(1.0, max(math.sqrt(thrift.pixels_per_splat * splats / filled), _LEAST_SCALE))
         pixel_cost = _SPLATS_PER_PIXEL * scale**2
         parts = max(1, round((splats + pixel_cost * area) / thrift.most_cost))
-        part, share = _part(whole, pixels, pixel_cost / step, parts, int(index * _GOLDEN % 1 * parts))
+        part, share = _part(whole, pixels, pixel_cost / step, parts, int(index * GOLDEN % 1 * parts))
         chosen.append(WeightedView(camera, weight * parts / share / scale**2, Window(part, scale)))
     return chosen
-
-
-def _framed(camera: Camera, positions: np.ndarray) -> np.ndarray:
-    x, y, w, depths = np.einsum("ij,kj->ik", (matrix := camera.projection())[:, :3], positions) + matrix[:, 3:]
-    pixels = np.column_stack([x, y])[depths > 0] / w[depths > 0, None]
-    return pixels[(pixels >= 0).all(axis=1) & (pixels < (camera.width, camera.height)).all(axis=1)].astype(int)
 
 
 def _part(area: Region, pixels: np.ndarray, pixel_cost: float, parts: int, chosen: int) -> tuple[Region, int]:

@@ -10,10 +10,10 @@ from budgeted_gs.edits.storing import key_of
 from budgeted_gs.export.jobs import Crew, Results
 from budgeted_gs.export.region_jobs import COST_SAMPLES, Brief, RegionJobs
 from budgeted_gs.export.sky import sky_budget
-from budgeted_gs.export.spool import Loadable
 from budgeted_gs.fit.rows import splats_of, with_degree
 from budgeted_gs.progress import Progress
 from budgeted_gs.splats import BATCH_ROWS, CaptureInfo, Splats
+from budgeted_gs.spool import Loadable
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ class Shot(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Tuning:
     """Adam's rates, which are the steps that a parameter takes while its gradient keeps its sign."""
 
     position: float  # of the splat's own size
@@ -66,8 +66,8 @@ class FitState:
 
 
 class Optimiser:
-    def __init__(self, painter: Painter, loss: Loss, recipe: Recipe, state: FitState) -> None:
-        self._painter, self._device, self._loss, self.recipe = painter, painter.device, loss, recipe
+    def __init__(self, painter: Painter, loss: Loss, tuning: Tuning, state: FitState) -> None:
+        self._painter, self._device, self._loss, self.tuning = painter, painter.device, loss, tuning
         self.state = state
 
     @property
@@ -83,13 +83,13 @@ class Optimiser:
         """Yields the count of steps done after each. Every round takes all shots, in an order that `seed` fixes."""
         painter, device = self._painter, self._device
         for step in range(first, steps):
-            recipe, (round_number, place) = self.recipe, divmod(step, len(shots))
+            tuning, (round_number, place) = self.tuning, divmod(step, len(shots))
             shot = shots[np.random.default_rng([seed, round_number]).permutation(len(shots))[place]]
             gradient = self._loss(painter.draw(self.rows, shot.camera, shot.window), device.upload(shot.image))
             if shot.weight != 1:
                 device.launch(scale_floats, gradient.size, float(shot.weight), gradient.reshape(-1), grain=1 << 18)
-            rates = device.upload(recipe.rates(change_width(self.rows), step / steps))
-            settings = recipe.opacity_cost, recipe.size_cost, recipe.momentum, recipe.memory
+            rates = device.upload(tuning.rates(change_width(self.rows), step / steps))
+            settings = tuning.opacity_cost, tuning.size_cost, tuning.momentum, tuning.memory
             arguments = *painter.backward(gradient), rates, *settings
             count = len(painter.projection.visible)
             device.launch(adam_step, count, *painter.projection, *arguments, *self._adam, grain=1024)

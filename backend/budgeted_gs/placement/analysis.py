@@ -24,7 +24,8 @@ from budgeted_gs.placement.upright import guess_up
 from budgeted_gs.splats import COLMAP_UP, Splats
 from budgeted_gs.tree import shelf
 from budgeted_gs.tree.cache import entry_for
-from budgeted_gs.tree.factree import SUFFIX, Tree
+from budgeted_gs.tree.factree import Tree
+from budgeted_gs.tree.layout import SUFFIX
 
 _SAMPLE, _FEWER = 150_000, 50_000
 

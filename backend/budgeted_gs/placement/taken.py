@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 
-from budgeted_gs.body import within
 from budgeted_gs.camera import Camera, localised
 from budgeted_gs.errors import FileError
 from budgeted_gs.formats import colmap
@@ -52,9 +51,15 @@ def framed_depths(camera: Camera, positions: np.ndarray) -> np.ndarray:
     """Zero for those that are not in the frame."""
     if camera.model == "equirectangular":
         return np.linalg.norm(positions - camera.position, axis=1)
+    return framed(camera, positions)[1]
+
+
+def framed(camera: Camera, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Pixels and depths, for a camera that is no panorama. The depth is zero for those that are not in the frame."""
     x, y, w, z = moved(positions, camera.projection()).T
-    pixels = np.column_stack([x, y]) / np.maximum(w, 1e-30)[:, None]
-    return np.maximum(z, 0) * within(pixels, np.array([[0, 0], [camera.width, camera.height]]))
+    x, y = (along / np.maximum(w, 1e-30) for along in (x, y))
+    is_in = (x >= 0) & (x < camera.width) & (y >= 0) & (y < camera.height)
+    return np.column_stack([x, y]), np.maximum(z, 0) * is_in
 
 
 def up_of(poses: np.ndarray) -> np.ndarray:

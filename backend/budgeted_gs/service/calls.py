@@ -30,7 +30,7 @@ from budgeted_gs.service.payloads import (
 )
 
 if TYPE_CHECKING:
-    from budgeted_gs.tree.factree import Method
+    from budgeted_gs.tree.layout import Method
 
 Result = TypeVar("Result")
 

@@ -20,7 +20,7 @@ from budgeted_gs.service.jobs import Job
 from budgeted_gs.service.payloads import EditFields, InstanceFields, abbreviated
 
 if TYPE_CHECKING:
-    from budgeted_gs.tree.factree import Method
+    from budgeted_gs.tree.layout import Method
 
 Rows = tuple[tuple[float, ...], ...]
 """A matrix that can be compared and hashed."""

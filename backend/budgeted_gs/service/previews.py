@@ -56,7 +56,7 @@ class SceneShading:
 
 
 @dataclass(frozen=True)
-class View:
+class ViewportView:
     """What one viewport wants to show, as plain data so that two can be compared."""
 
     camera: CameraFields
@@ -85,7 +85,7 @@ class View:
 
 @dataclass(eq=False)
 class Picture:
-    view: View
+    view: ViewportView
     camera: Camera  # the view's, at the resolution drawn
     colour: np.ndarray  # (height, width) float32 whose bits are RGBA bytes; see `operations.pixels.pack_for_upload`
     depth: np.ndarray  # (height, width) float32
@@ -124,7 +124,7 @@ class Picture:
 
 @dataclass
 class _Stream:
-    view: View
+    view: ViewportView
     changed_at: float = field(default_factory=time.monotonic)
     rests_at: float = field(default_factory=lambda: time.monotonic() + REST_SECONDS)
     served_at: float = 0.0
@@ -145,7 +145,7 @@ class _Stream:
             return self.served_at
         return math.inf if self.picture and self.picture.final else max(self.rests_at, self.served_at)
 
-    def change(self, view: View) -> None:
+    def change(self, view: ViewportView) -> None:
         """On a busy machine a moving view changes seldom, which must not pass for rest."""
         now = time.monotonic()
         gap = now - self.changed_at if now - self.changed_at < _SLOWEST_REDRAW else 0
@@ -183,7 +183,7 @@ class Previews:
         with self._changed:
             return any(stream.due_at < math.inf for stream in self._streams.values())
 
-    def want(self, viewport: Hashable, view: View) -> Picture | None:
+    def want(self, viewport: Hashable, view: ViewportView) -> Picture | None:
         """Asks for `view`, and returns the viewport's newest picture, which may be of an earlier one."""
         with self._changed:
             stream = self._streams.setdefault(viewport, _Stream(view))
@@ -197,7 +197,7 @@ class Previews:
         stream = self._streams.get(viewport)
         return stream.picture if stream else None
 
-    def draw_now(self, view: View, coarseness: float = 1.0, is_moving: bool = False) -> Picture:
+    def draw_now(self, view: ViewportView, coarseness: float = 1.0, is_moving: bool = False) -> Picture:
         """Waits for a picture."""
         call = view.preview_call(coarseness, is_moving)
         drawn = self._worker.call(call)

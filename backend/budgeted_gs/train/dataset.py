@@ -8,7 +8,6 @@ import numpy as np
 
 from budgeted_gs.camera import Camera
 from budgeted_gs.errors import FileError
-from budgeted_gs.export.spool import Spool
 from budgeted_gs.export.survey import ParkedShots
 from budgeted_gs.export.views import WeightedView
 from budgeted_gs.formats import colmap
@@ -18,6 +17,7 @@ from budgeted_gs.formats.ply_header import read_header
 from budgeted_gs.formats.reading import interpreting, read_json
 from budgeted_gs.progress import Progress
 from budgeted_gs.splats import Vector
+from budgeted_gs.spool import Spool
 from budgeted_gs.train.images import read_pinhole
 
 HOLD_OUT_EVERY = 8

@@ -9,11 +9,11 @@ from budgeted_gs.errors import BudgetedError
 from budgeted_gs.export.jobs import crew_in
 from budgeted_gs.export.maker import TierMaker
 from budgeted_gs.export.options import ExportOptions
-from budgeted_gs.export.regions import Regions
-from budgeted_gs.export.spool import spool_in
+from budgeted_gs.export.regions import Regions, region_size
 from budgeted_gs.fit.optimiser import Shot, mean_psnr
 from budgeted_gs.fit.painter import Painter, painter_for
 from budgeted_gs.progress import Progress, nth, silent, span, spans
+from budgeted_gs.spool import spool_in
 from budgeted_gs.train.bounds import certificate, colour_floor_constant
 from budgeted_gs.train.curve import Floor, Point
 from budgeted_gs.train.trainer import Trainer
@@ -36,7 +36,8 @@ def capture_floor(tree: Tree, options: ExportOptions, scratch: str | Path, *, pr
     """Each rung is a tier, measured against the capture's own render. Nothing is left in `scratch`."""
     counts, points = ladder(int(0.7 * tree.info.splats), 8), []
     with spool_in(Path(scratch)) as spool, crew_in(Path(scratch, "floor")) as crew:
-        regions, surveyed = Regions(tree, options, crew), 0.55 if options.preset == "quick" else 0.1
+        regions = Regions(tree, options, region_size(tree, options), crew)
+        surveyed = 0.55 if options.preset == "quick" else 0.1
         maker = TierMaker(regions, options.cameras, options, spool, crew)
         painter = painter_for(options.rasterizer, tree.info.antialiased)
         maker.survey(counts, span(progress, 0, surveyed))

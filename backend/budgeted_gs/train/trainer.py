@@ -8,7 +8,7 @@ import numpy as np
 from budgeted_gs.errors import BudgetedError
 from budgeted_gs.export.views import evenly
 from budgeted_gs.fit.losses import PhotoLoss, ssim
-from budgeted_gs.fit.optimiser import FitState, Optimiser, Recipe, mean_psnr
+from budgeted_gs.fit.optimiser import FitState, Optimiser, Tuning, mean_psnr
 from budgeted_gs.fit.painter import Painter
 from budgeted_gs.fit.rows import OPACITY
 from budgeted_gs.progress import Progress
@@ -20,7 +20,7 @@ from budgeted_gs.train.options import TrainOptions
 from budgeted_gs.train.seeding import first_splats
 from budgeted_kernels.fit.noise import jostle
 
-TRAINING = Recipe(
+TRAINING = Tuning(
     position=0.04, scale=0.015, rotation=0.01, opacity=0.05, colour=0.01, higher_sh=0.0005, decay_from=0.3
 )
 FINE_TUNING = replace(TRAINING, scale=0.025, decay_from=0.0)
@@ -51,7 +51,7 @@ class Trainer:
     def train(self, stage: Stage, state: FitState, checkpoint: Checkpoint | None, progress: Progress) -> np.ndarray:
         """Returns rows of splats. A run that is resumed takes the same steps as one that was never stopped."""
         device, seed, steps = self.painter.device, self._options.seed, self.steps_for(stage.budget)
-        optimiser = Optimiser(self.painter, self._loss, self._recipe(stage), state)
+        optimiser = Optimiser(self.painter, self._loss, self._tuning(stage), state)
         normals = device.upload(np.random.default_rng(seed).standard_normal((65_521, 3), np.float32))
         resumed = stage.step
         for stage.step in optimiser.run(self.dataset.training, steps, first=resumed, seed=seed):
@@ -103,9 +103,9 @@ class Trainer:
             optimiser.state = controlled(state, count, turn % _PRUNE_EVERY == 0, random)
         if is_done:
             stage.frozen_at = stage.step
-            optimiser.recipe = self._recipe(stage)
+            optimiser.tuning = self._tuning(stage)
 
-    def _recipe(self, stage: Stage) -> Recipe:
+    def _tuning(self, stage: Stage) -> Tuning:
         """The costs make spare splats fade, so that they can be moved. Once none will be, they would only do harm."""
         if stage.frozen_at is not None:
             return TRAINING

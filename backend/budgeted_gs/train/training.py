@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from budgeted_gs.errors import BudgetedError, FileError
-from budgeted_gs.export.spool import spool_in
 from budgeted_gs.fit.painter import painter_for
 from budgeted_gs.fit.rows import splats_of
 from budgeted_gs.formats.ply import write_ply
 from budgeted_gs.metrics import psnr
 from budgeted_gs.progress import Progress, silent, span
 from budgeted_gs.splats import CaptureInfo
+from budgeted_gs.spool import spool_in
 from budgeted_gs.train.checkpoint import Checkpoint
 from budgeted_gs.train.dataset import load_dataset
 from budgeted_gs.train.floor import photo_floor

@@ -22,9 +22,11 @@ from budgeted_gs.limits import MAX_SPLATS
 from budgeted_gs.progress import Progress, silent, span
 from budgeted_gs.splats import BATCH_ROWS, Capture, CaptureInfo, MemoryCapture, Splats, row_width
 from budgeted_gs.tree import merge, ordering, resident
-from budgeted_gs.tree.factree import METHODS, Body, Method, Tree, TreeWriter
+from budgeted_gs.tree.factree import Tree
+from budgeted_gs.tree.layout import METHODS, Body, Method
 from budgeted_gs.tree.ordering import Item, SpooledCapture, in_blocks, read_ahead
 from budgeted_gs.tree.paper import build_paper_pages
+from budgeted_gs.tree.writer import TreeWriter
 from budgeted_kernels.merging import PAGE
 
 _FIXED_BYTES = 30_000_000

@@ -13,7 +13,8 @@ from budgeted_gs.device import Device
 from budgeted_gs.errors import FileError
 from budgeted_gs.progress import Progress, silent
 from budgeted_gs.tree import shelf
-from budgeted_gs.tree.factree import SUFFIX, VERSION, Method, Tree
+from budgeted_gs.tree.factree import Tree
+from budgeted_gs.tree.layout import SUFFIX, VERSION, Method
 
 _PROBES, _PROBE_BYTES = 16, 4096
 

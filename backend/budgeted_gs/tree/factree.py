@@ -1,139 +1,47 @@
-"""The .factree file: a header, chunks of nodes, and an index. docs/factree.md specifies it."""
+"""Reading a .factree file, and checking all that is read."""
 
 import json
 import math
-import os
 import struct
 import weakref
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, Future
-from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
-from typing import Any, BinaryIO, Literal, NamedTuple, Protocol, Self, get_args
+from typing import Any, Self
 
 import numpy as np
-from deflate import crc32  # the same as zlib's, and ten times as fast
+from deflate import crc32
 
 from budgeted_gs.device import cpu_device
-from budgeted_gs.device.base import Device, DeviceArray
 from budgeted_gs.errors import DamagedTreeError, FileError
 from budgeted_gs.limits import MAX_SPLATS
 from budgeted_gs.splats import BATCH_ROWS, COLMAP_UP, CaptureInfo, Splats, Vector
 from budgeted_gs.tree import handles
 from budgeted_gs.tree.grain import grain_of
+from budgeted_gs.tree.layout import (
+    CHUNK_RECORD,
+    HEADER,
+    MAGIC,
+    METHODS,
+    PAGE_RECORD,
+    PAGE_RECORD_1,
+    VERSION,
+    Method,
+    chunks_for,
+    fill_sections,
+)
 from budgeted_kernels.nodes import (
     CHUNK,
     DELETED,
     IN_UPPER_PAGE,
     PARENT_SCALE_X,
-    SECTION_FIELDS,
-    SECTIONS,
     SIZE_REACH,
     unpack_nodes,
     words_per_node,
 )
 
-Method = Literal["merge", "paper"]
-METHODS: tuple[Method, ...] = get_args(Method)
-
-SUFFIX = ".factree"
-VERSION = 2
-_MAGIC = b"FACTREE\n"
-_HEADER = struct.Struct("<8sIIQQQI20x")  # magic, version, index CRC, index offset, pages, chunks, JSON bytes
-_PAGE_RECORD_1 = np.dtype(
-    [
-        ("first_chunk", "<i8"),
-        ("nodes", "<i4"),
-        ("upper", "<i4"),
-        ("centre", "<f4", 3),
-        ("half", "<f4", 3),
-        ("reach", "<f4"),
-    ]
-)
-PAGE_RECORD = np.dtype([*_PAGE_RECORD_1.descr, ("sections", "<f4", (SECTION_FIELDS, SECTIONS))])
-_CHUNK_RECORD = np.dtype([("crc", "<u4"), ("ceiling", "<u2")])
 _DEEPEST = 16
 _GRAIN_SAMPLE, _SAMPLED_IN_A_CHUNK = 8192, 32
-_QUEUED_BATCHES = 2  # a block of splats gives a large one and then a small one, which should not wait for it
-_SYNCED_BYTES = 32 << 20  # a larger batch goes to disk while the next is built, and not all at the end
-
-
-def chunks_for(nodes: Any) -> Any:
-    return (nodes + CHUNK - 1) // CHUNK
-
-
-def fill_sections(pages: np.ndarray) -> None:
-    """For pages that have only their own box. Its samples are spread through the middle of it."""
-    centres, halves = pages["centre"][..., None], pages["half"][..., None]
-    offsets = np.arange(0.5, SECTIONS) * np.array([[1], [5], [7]]) / SECTIONS % 1 - 0.5
-    pages["sections"] = np.concatenate(np.broadcast_arrays(centres, halves, centres + halves * offsets), axis=1)
-
-
-class Body(NamedTuple):
-    """What a sample tells of a capture's bulk."""
-
-    bounds: np.ndarray  # (2, 3)
-    grain: float
-
-
-class PageSink(Protocol):
-    """Pages may be added in any order; `upper` numbers them in the order in which they were added."""
-
-    page_count: int
-
-    def add(self, pages: np.ndarray, chunks: DeviceArray, ceilings: np.ndarray) -> None:
-        """`pages` is kept, not copied, so that `upper` can be filled in later."""
-
-
-class TreeWriter:
-    """A `PageSink` that is a file."""
-
-    def __init__(self, file: BinaryIO, thread: Executor, device: Device) -> None:
-        """`thread` writes one batch of pages while the caller builds the next on `device`."""
-        self._file, self._thread, self._device = file, thread, device
-        self._pages: list[np.ndarray] = []
-        self._chunks: list[np.ndarray] = []
-        self.page_count = 0
-        self._writing: deque[Future[Any]] = deque([thread.submit(file.write, bytes(_HEADER.size))])
-
-    def add(self, pages: np.ndarray, chunks: DeviceArray, ceilings: np.ndarray) -> None:
-        chunks = self._device.download(chunks)
-        if len(self._writing) >= _QUEUED_BATCHES:
-            self._writing.popleft().result()
-        self._writing.append(self._thread.submit(self._write, chunks, ceilings))
-        self._pages.append(pages)
-        self.page_count += len(pages)
-
-    def _write(self, chunks: np.ndarray, ceilings: np.ndarray) -> None:
-        records = np.empty(len(chunks), _CHUNK_RECORD)
-        records["crc"], records["ceiling"] = [crc32(chunk) for chunk in chunks], ceilings
-        self._file.write(chunks.reshape(-1).data)
-        if chunks.nbytes > _SYNCED_BYTES:
-            os.fsync(self._file.fileno())
-        self._chunks.append(records)
-
-    def finish(
-        self, info: CaptureInfo, method: Method, body: Body, notes: Sequence[str], usual_ups: Sequence[Vector] = ()
-    ) -> None:
-        while self._writing:
-            self._writing.popleft().result()
-        pages, chunks = np.concatenate(self._pages), np.concatenate(self._chunks)
-        pages["first_chunk"] = np.cumsum(chunks_for(pages["nodes"])) - chunks_for(pages["nodes"])
-        facts = {
-            **asdict(info),
-            "method": method,
-            "body_bounds": body.bounds.tolist(),
-            "grain": body.grain,
-            "notes": list(notes),
-            "usual_ups": list(usual_ups),
-        }
-        text = json.dumps(facts).encode()
-        index, offset = pages.tobytes() + chunks.tobytes() + text, self._file.tell()
-        self._file.write(index)
-        self._file.seek(0)
-        self._file.write(_HEADER.pack(_MAGIC, VERSION, crc32(index), offset, len(pages), len(chunks), len(text)))
 
 
 class Tree:
@@ -227,9 +135,7 @@ class Tree:
         if self.closed:
             raise FileError(self.path, "has been closed")
         try:
-            missing = self._read_into(
-                _HEADER.size + int(first) * self.words * CHUNK * 4, out.reshape(-1).view(np.uint8)
-            )
+            missing = self._read_into(HEADER.size + int(first) * self.words * CHUNK * 4, out.reshape(-1).view(np.uint8))
         except FileNotFoundError as error:
             raise DamagedTreeError(self.path, "the tree has gone") from error
         except OSError as error:
@@ -267,26 +173,26 @@ class Tree:
 
     def _read_index(self) -> None:
         size = self._absolute.stat().st_size
-        self._read_into(0, header := bytearray(min(size, _HEADER.size)))
-        if not header.startswith(_MAGIC):
+        self._read_into(0, header := bytearray(min(size, HEADER.size)))
+        if not header.startswith(MAGIC):
             raise DamagedTreeError(self.path, "is not a .factree file")
-        _require(len(header) == _HEADER.size, "it is cut short")
-        _, version, crc, offset, page_count, chunk_count, text_size = _HEADER.unpack(header)
+        _require(len(header) == HEADER.size, "it is cut short")
+        _, version, crc, offset, page_count, chunk_count, text_size = HEADER.unpack(header)
         if version > VERSION:
             raise FileError(
                 self.path, f"has format version {version}, from a newer Budgeted GS; this one reads {VERSION}"
             )
         _require(version > 0, "it has no format version")
-        page_record = PAGE_RECORD if version > 1 else _PAGE_RECORD_1
-        pages_size, chunks_size = page_count * page_record.itemsize, chunk_count * _CHUNK_RECORD.itemsize
+        page_record = PAGE_RECORD if version > 1 else PAGE_RECORD_1
+        pages_size, chunks_size = page_count * page_record.itemsize, chunk_count * CHUNK_RECORD.itemsize
         _require(size >= offset + pages_size + chunks_size + text_size, "it is cut short")
         _require(size == offset + pages_size + chunks_size + text_size, "its length does not match its header")
         self._read_into(offset, index := bytearray(size - offset))
         _require(crc32(index) == crc, "its index fails its checksum")
         self.checksum: int = crc  # covers every chunk's own
         self._read_facts(json.loads(index[pages_size + chunks_size :]))
-        _require(offset == _HEADER.size + chunk_count * self.words * CHUNK * 4, "its nodes do not fill it")
-        chunks = np.frombuffer(index, _CHUNK_RECORD, chunk_count, pages_size)
+        _require(offset == HEADER.size + chunk_count * self.words * CHUNK * 4, "its nodes do not fill it")
+        chunks = np.frombuffer(index, CHUNK_RECORD, chunk_count, pages_size)
         self.ceilings, self._crcs = chunks["ceiling"].copy(), chunks["crc"].copy()
         pages = np.zeros(page_count, PAGE_RECORD)
         pages[list(page_record.names or ())] = np.frombuffer(index, page_record, page_count)

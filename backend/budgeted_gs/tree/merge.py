@@ -9,8 +9,9 @@ import numpy as np
 from budgeted_gs.device import Device
 from budgeted_gs.device.base import DeviceArray
 from budgeted_gs.device.workspace import Workspace
-from budgeted_gs.tree.factree import PAGE_RECORD, PageSink, chunks_for
+from budgeted_gs.tree.layout import PAGE_RECORD, chunks_for
 from budgeted_gs.tree.rules import TREE_RULES
+from budgeted_gs.tree.writer import PageSink
 from budgeted_kernels import merging, moments, packing
 from budgeted_kernels.merging import FAN_OUT, PAGE
 from budgeted_kernels.moments import Moments

@@ -16,8 +16,8 @@ from budgeted_gs.device.base import DeviceArray
 from budgeted_gs.errors import FileError
 from budgeted_gs.progress import Progress
 from budgeted_gs.splats import Capture, Splats, row_width
-from budgeted_gs.tree.factree import Body
 from budgeted_gs.tree.grain import grain_of
+from budgeted_gs.tree.layout import Body
 from budgeted_kernels.curves import curve_keys
 from budgeted_kernels.moments import SplatRow
 

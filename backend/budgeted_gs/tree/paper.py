@@ -10,8 +10,9 @@ import numpy as np
 
 from budgeted_gs.device import cpu_device
 from budgeted_gs.splats import CaptureInfo
-from budgeted_gs.tree.factree import PAGE_RECORD, PageSink, chunks_for, fill_sections
+from budgeted_gs.tree.layout import PAGE_RECORD, chunks_for, fill_sections
 from budgeted_gs.tree.merge import box_of
+from budgeted_gs.tree.writer import PageSink
 from budgeted_kernels import moments, packing
 from budgeted_kernels.cpu_planks import factor_planks, set_sizes
 from budgeted_kernels.curves import BITS

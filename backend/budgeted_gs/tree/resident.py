@@ -14,8 +14,10 @@ from budgeted_gs.files import atomic_write
 from budgeted_gs.progress import Progress, silent
 from budgeted_gs.splats import Capture, CaptureInfo, row_width
 from budgeted_gs.tree import merge
-from budgeted_gs.tree.factree import Body, PageSink, Tree, TreeWriter
+from budgeted_gs.tree.factree import Tree
+from budgeted_gs.tree.layout import Body
 from budgeted_gs.tree.ordering import body_of, curve_order, read_splats, sample_of
+from budgeted_gs.tree.writer import PageSink, TreeWriter
 
 SCRATCH_BYTES = 2 << 30  # to merge a block at SH 3
 _SORT_BYTES = 48  # for each splat: 64-bit keys and indices, with CuPy's copies of them

@@ -13,7 +13,8 @@ from budgeted_gs.service import calls
 from budgeted_gs.service.library import stamp
 from budgeted_gs.service.payloads import EditedFields, EditFields
 from budgeted_gs.tree import cache, shelf
-from budgeted_gs.tree.factree import SUFFIX, Tree
+from budgeted_gs.tree.factree import Tree
+from budgeted_gs.tree.layout import SUFFIX
 
 
 def edits_for(tree: Tree, edits: Sequence[EditFields]) -> list[Edit]:

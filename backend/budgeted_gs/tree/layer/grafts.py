@@ -11,8 +11,9 @@ from budgeted_gs.errors import BudgetedError
 from budgeted_gs.splats import Splats
 from budgeted_gs.transforms import moved
 from budgeted_gs.tree import merge
-from budgeted_gs.tree.factree import Tree, chunks_for
+from budgeted_gs.tree.factree import Tree
 from budgeted_gs.tree.layer.layers import Layer
+from budgeted_gs.tree.layout import chunks_for
 from budgeted_gs.tree.ordering import curve_order, splat_rows
 from budgeted_gs.tree.paper import build_paper_pages
 from budgeted_kernels.projection import ALPHA_MIN

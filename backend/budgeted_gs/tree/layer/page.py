@@ -9,7 +9,8 @@ from budgeted_gs.device import cpu_device
 from budgeted_gs.device.base import Kernel
 from budgeted_gs.edits import Edit, Highlight, Recolour
 from budgeted_gs.splats import Splats
-from budgeted_gs.tree.factree import Tree, chunks_for, unpacked
+from budgeted_gs.tree.factree import Tree, unpacked
+from budgeted_gs.tree.layout import chunks_for
 from budgeted_gs.tree.rules import TREE_RULES
 from budgeted_kernels import cpu_editing
 from budgeted_kernels.cpu_editing import GONE

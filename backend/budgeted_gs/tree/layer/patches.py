@@ -9,9 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from budgeted_gs.errors import BudgetedError
-from budgeted_gs.tree.factree import Tree, chunks_for
+from budgeted_gs.tree.factree import Tree
 from budgeted_gs.tree.layer.page import Guests, Page
 from budgeted_gs.tree.layer.reach import Reach
+from budgeted_gs.tree.layout import chunks_for
 from budgeted_kernels.cpu_editing import GONE, RECOLOURED
 from budgeted_kernels.nodes import CHUNK, DELETED, PARENT_SCALE_X
 

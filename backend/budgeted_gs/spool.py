@@ -1,4 +1,4 @@
-"""Arrays parked on disk, so that an export's memory does not grow with its views, tiers or regions."""
+"""Arrays parked on disk, so that memory does not grow with a job's splats or pictures."""
 
 import shutil
 import tempfile
