@@ -25,6 +25,12 @@ class Parked:
     shape: tuple[int, ...]
     dtype: np.dtype
 
+    @staticmethod
+    def at_end(file: Any, array: np.ndarray) -> "Parked":
+        offset = file.seek(0, 2)
+        file.write(np.ascontiguousarray(array).reshape(-1).data)
+        return Parked(file, offset, array.shape, array.dtype)
+
     def load(self) -> np.ndarray:
         array = np.empty(self.shape, self.dtype)
         self.file.seek(self.offset)
@@ -37,9 +43,7 @@ class Spool:
         self._file, self.folder = file, folder
 
     def park(self, array: np.ndarray) -> Parked:
-        offset = self._file.seek(0, 2)
-        self._file.write(np.ascontiguousarray(array).reshape(-1).data)
-        return Parked(self._file, offset, array.shape, array.dtype)
+        return Parked.at_end(self._file, array)
 
     @contextmanager
     def scratch_folder(self) -> Iterator[Path]:

@@ -11,7 +11,7 @@ from budgeted_gs.formats.ply import write_ply
 from budgeted_gs.formats.spz import write_spz
 from budgeted_gs.placement.analysis import Analysis
 from budgeted_gs.placement.ground import Ground
-from budgeted_gs.placement.subject import level_axes
+from budgeted_gs.placement.subject import Subject, level_axes
 from budgeted_gs.placement.upright import guess_up
 from budgeted_gs.tree.cleanup import cleaned_tree
 from support.scenes import ball, round_splats, turned, under_a_sky, walked_street
@@ -47,7 +47,7 @@ def test_a_far_block_is_an_island_and_no_sky():
 @pytest.mark.parametrize(("axis", "degrees"), AXIS_TURNS[:6])
 def test_a_street_stands_up_however_it_lies(street, axis, degrees):
     splats, up = turned(street[::4], axis, degrees + 2)
-    assert np.array_equal(guess_up(splats), up.round())
+    assert np.array_equal(guess_up(Subject.of(splats)), up.round())
 
 
 @pytest.mark.parametrize(
@@ -69,7 +69,7 @@ def test_real_captures_stand_up(data_dir, name, up, has_ground):
     assert bool(len(analysis.findings.first_view)) == ("garden" in name or name == "room") or not has_ground
     for axis, degrees in AXIS_TURNS[1:] if has_ground else ():
         arrow = turned(round_splats([up], 1, 1, 1), axis, degrees)[0].positions[0]
-        assert guess_up(turned(analysis.sample[::3], axis, degrees)[0]) @ arrow > 0.99
+        assert guess_up(Subject.of(turned(analysis.sample[::3], axis, degrees)[0])) @ arrow > 0.99
 
 
 def test_an_object_stands_as_its_format_says_unless_it_is_then_lit_from_below(tmp_path):
@@ -82,7 +82,7 @@ def test_an_object_stands_as_its_format_says_unless_it_is_then_lit_from_below(tm
 
 
 def test_a_walk_is_found_again_and_goes_round_what_stands_on_it(street):
-    ground = Ground(street, UP, np.empty((0, 3)))
+    ground = Ground(Subject.of(street), UP, np.empty((0, 3)))
     assert ground.is_walked and not ground.is_indoors and 1 < ground.eye_height < 4
     assert ground.weights @ np.abs(ground.eyes[:, 1]) < 3
     walk = ground.walk()

@@ -6,6 +6,7 @@ import pytest
 from budgeted_gs import Camera, Renderer
 from budgeted_gs.export.viewpoints import Viewpoints
 from budgeted_gs.export.views import HELD_OUT, choose_views
+from budgeted_gs.placement.subject import Subject
 from budgeted_gs.placement.upright import guess_up
 from budgeted_gs.progress import silent
 from budgeted_gs.splats import MemoryCapture, Splats
@@ -26,7 +27,7 @@ def surfaces(faces, half_sides):
 
 
 def viewpoints(splats, folder, up=None, seen_from="auto"):
-    up = guess_up(splats) if up is None else up / np.linalg.norm(up)
+    up = guess_up(Subject.of(splats)) if up is None else up / np.linalg.norm(up)
     return Viewpoints(
         build_tree(MemoryCapture(splats), folder / "scene.factree"), splats, up, Renderer("cpu"), seen_from
     )

@@ -5,6 +5,7 @@ from budgeted_gs.body import body_bounds
 from budgeted_gs.camera import Camera
 from budgeted_gs.demo.city import City
 from budgeted_gs.placement.mesh_depth import mesh_depth
+from budgeted_gs.placement.subject import Subject
 from budgeted_gs.placement.upright import guess_up
 from budgeted_gs.scene import Region
 from budgeted_gs.service.operations.pixels import pack_for_upload, to_scene_linear
@@ -22,7 +23,7 @@ def town():
 )
 def test_up_is_found_however_a_city_is_turned(town, axis, degrees):
     splats, up = turned(town, axis, degrees)
-    assert guess_up(splats) @ up > np.cos(np.radians(1))
+    assert guess_up(Subject.of(splats)) @ up > np.cos(np.radians(1))
 
 
 @pytest.mark.parametrize("floaters", [np.random.default_rng(0).normal(0, 1e8, (300, 3)), np.ones((4_000_000, 3))])

@@ -19,7 +19,7 @@ def surveying(splats: int, regions: int, views: int, drafted: int) -> SurveyCost
 
 def drawing_and_merging(splats: int, views: int) -> tuple[float, float]:
     """For one region."""
-    return views * (0.4 * min(splats, 1_200_000) + 20_000), 8 * splats
+    return views * (0.4 * min(splats, 800_000) + 20_000), 8 * splats
 
 
 def refining(splats: int, regions: int, steps: int) -> float:

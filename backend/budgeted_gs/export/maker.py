@@ -29,12 +29,16 @@ from budgeted_gs.spool import Spool
 
 class Effort(NamedTuple):
     views: int
-    steps: int
-    thrift: Thrift = Thrift(most_cost=1_400_000, pixels_per_splat=6)
+    steps: int  # at most
+    thrift: Thrift = Thrift(most_cost=800_000, pixels_per_splat=6)
+
+    def steps_for(self, splats: float) -> int:
+        """A tier with many splats for each view has soon learnt all that the views can teach."""
+        return round(self.steps * min(max(math.sqrt(_SPLATS_PER_VIEW * self.views / max(splats, 1)), _LEAST_STEPS), 1))
 
 
 EFFORTS = {
-    "quick": Effort(64, 0, Thrift(most_cost=1_400_000, pixels_per_splat=2)),
+    "quick": Effort(48, 0, Thrift(most_cost=1_400_000, pixels_per_splat=0.5)),
     "standard": Effort(150, 700),
     "best": Effort(700, 4200, Thrift(most_cost=1_000_000, pixels_per_splat=10)),
 }
@@ -42,6 +46,7 @@ _SIZE_AIM = math.log(0.982), 0.0  # of a size over its budget
 _QUALITY_MARGIN = 0.3  # dB above a quality budget that count as meeting it
 _DB_PER_E_FOLD = 3.5
 _REFINED_TRIES = 8
+_SPLATS_PER_VIEW, _LEAST_STEPS = 1000, 0.6
 
 
 class TierMaker:
@@ -58,7 +63,7 @@ class TierMaker:
         return costs.surveying(self._tree.info.splats, len(self._regions), self._effort.views, sum(counts))
 
     def refinement_cost(self, count: int) -> float:
-        return costs.refining(count, len(self._regions), self._effort.steps) * (count < self._tree.info.splats)
+        return costs.refining(count, len(self._regions), self._steps(count)) * (count < self._tree.info.splats)
 
     def survey(self, counts: Sequence[int], progress: Progress) -> None:
         """Comes first. `counts` are those that will be asked for, as far as they are known."""
@@ -102,7 +107,7 @@ class TierMaker:
         draft = self.unrefined(count, span(progress, 0, 0), sh_degree)
         if not isinstance(draft, Draft) or not self._effort.steps:
             return draft
-        return self._workshop.refined(draft, self._effort.steps, progress)
+        return self._workshop.refined(draft, self._steps(count), progress)
 
     def of_size(self, size: int, output: Output, progress: Progress) -> Capture:
         """With the SH degree that measures best at this size."""
@@ -149,6 +154,9 @@ class TierMaker:
             if (best := min((each for each, value in tried.items() if value >= decibels), default=total)) < count:
                 return tiers[best]
         return self.unrefined(count, span(progress, 1, 1))
+
+    def _steps(self, count: int) -> int:
+        return self._effort.steps_for(count / len(self._regions))
 
     def _promise(self, draft: Capture, progress: Progress) -> float:
         """The PSNR after a short refinement, in which plain colour takes over much of what lost SH bands held."""

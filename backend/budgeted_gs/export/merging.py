@@ -9,36 +9,29 @@ import numpy as np
 from budgeted_gs.device import Device, cpu_device
 from budgeted_gs.device.workspace import Workspace
 from budgeted_gs.fit.rows import POSITION, curve_keys_of
+from budgeted_gs.schedule.filters import DILATION
 from budgeted_gs.tree.merge import merge_to_roots
-from budgeted_gs.tree.rules import DRAFT_RULES, TIER_RULES
+from budgeted_gs.tree.rules import TIER_RULES
 from budgeted_kernels import moments
 from budgeted_kernels.fit.tiers import Seen, merged_rows
 from budgeted_kernels.merging import PAGE
 from budgeted_kernels.moments import Moments, SplatRow, Viewing
 
 _LEAST_IMPORTANCE = 0.03  # of the typical: what no view saw is coarsened, not lost
-_SOFTENING = 0.85  # the few views of an unrefined tier overstate how much importance varies
+_FELT_DILATION = 0.6 * DILATION  # less than all, since its mean over views is drawn up by the far ones
 
 
 class Merger:
     """`seen` has a `Seen` for each splat. With none, all splats matter alike."""
 
-    def __init__(
-        self,
-        rows: np.ndarray,
-        seen: np.ndarray | None,
-        antialiased: bool,
-        device: Device,
-        is_for_refining: bool = False,
-    ) -> None:
-        self._rules, softening = (DRAFT_RULES, 1) if is_for_refining else (TIER_RULES, _SOFTENING)
+    def __init__(self, rows: np.ndarray, seen: np.ndarray | None, antialiased: bool, device: Device) -> None:
         self._rows, self._antialiased, self._device = rows, antialiased, device if device.builds_trees else cpu_device()
         self._order = curve_keys_of(rows[POSITION], rows[POSITION]).argsort()
         seen = np.zeros((len(rows), Seen.WIDTH), np.float32) if seen is None else seen[self._order]
         typical = float(np.sqrt(seen[:, Seen.exposure].mean(dtype=np.float64))) or 1.0
-        importance = np.maximum(np.sqrt(seen[:, Seen.exposure]) / typical, _LEAST_IMPORTANCE) ** softening
+        importance = np.maximum(np.sqrt(seen[:, Seen.exposure]) / typical, _LEAST_IMPORTANCE)
         was_seen = seen[:, Seen.exposure] > 0
-        dilation = seen[was_seen, Seen.dilated] / seen[was_seen, Seen.exposure]
+        dilation = (not antialiased) * _FELT_DILATION * seen[was_seen, Seen.shown] / seen[was_seen, Seen.exposure]
         self._dilation_unit = float(np.median(dilation)) if len(dilation) else 0.0
         relative = np.ones(len(rows), np.float32)
         relative[was_seen] = np.minimum(dilation / (self._dilation_unit or 1), 100)
@@ -82,7 +75,7 @@ class Merger:
             rows = device.upload(self._rows.take(self._order[block], axis=0).astype(np.float32, copy=False))
             device.launch(moments.splat_moments, len(rows), rows, table[block])
             table[block, Moments.masses] *= device.upload(importance[block, None])
-        parents, rules = xp.full(len(table), -1, np.int32), self._rules.row(0 if self._antialiased else np.inf)
+        parents, rules = xp.full(len(table), -1, np.int32), TIER_RULES.row(0 if self._antialiased else np.inf)
         viewings = np.zeros((len(table), Viewing.WIDTH), np.float32)
         viewings[:inputs, Viewing.importance], viewings[:inputs, Viewing.dilation] = importance, dilation
         viewings, roots = device.upload(viewings), np.ones(pages, np.int32)

@@ -8,6 +8,7 @@ import numpy as np
 
 from budgeted_gs.body import Sky
 from budgeted_gs.export import costs
+from budgeted_gs.export.evening import even_out
 from budgeted_gs.export.jobs import Results, Saved
 from budgeted_gs.export.merging import Merger
 from budgeted_gs.export.pruning import Pruner
@@ -71,6 +72,8 @@ class RegionJobs:
 
         seen = survey(painter, scene, len(rows), guides, held_out, keep if self.is_for_refining else None, drawing)
         del scene
+        if guides and brief.views.crowd:
+            even_out(seen, rows[POSITION], brief.views.crowd, len(brief.views.guides))
         out["seen"].add(seen)
         out["sky"].add(sky := rows[self._is_sky(rows)])
         out["sky-count"].add(np.array(len(sky)))
@@ -156,7 +159,7 @@ class RegionJobs:
             rows, seen = rows[is_subject], seen[is_subject]
         if self.method == "score" or not len(rows):
             return Pruner.by_contribution(rows, seen)
-        return Merger(rows, seen, self.info.antialiased, self._painter().device, self.is_for_refining)
+        return Merger(rows, seen, self.info.antialiased, self._painter().device)
 
     def _is_sky(self, rows: np.ndarray) -> np.ndarray:
         """The paper's methods know of none."""

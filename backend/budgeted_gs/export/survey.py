@@ -46,7 +46,9 @@ def survey(
         progress("Finding what is seen", index / len(views))
         rgba, weights = painter.weigh(on_device, camera, window, runs)
         if index < len(guides):
-            device.launch(add_view, len(weights), *painter.projection, weights, weight, seen)
+            device.launch(
+                add_view, len(weights), *painter.projection, weights, weight, window.scale if window else 1.0, seen
+            )
         if keep:
             keep(index, painter.bytes_of(rgba))
     painter.release()

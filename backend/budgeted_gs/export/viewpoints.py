@@ -16,7 +16,7 @@ from budgeted_gs.body import body_bounds, islands, within
 from budgeted_gs.camera import Camera
 from budgeted_gs.formats.turning import sphere_points
 from budgeted_gs.placement.ground import Ground
-from budgeted_gs.placement.subject import level_axes
+from budgeted_gs.placement.subject import Subject, level_axes
 from budgeted_gs.placement.taken import framed_depths
 from budgeted_gs.placement.upright import has_ground
 from budgeted_gs.progress import Progress, span
@@ -31,7 +31,7 @@ _ON_FOOT = {"auto": 0.85, "ground": 1.0, "air": 0.0, "both": 0.5}  # shares of t
 _PROBE_WIDTH, _PROBE_SPLATS = 48, 10_000
 _PROBED_WHOLE = 200_000  # drawing so few splats is quicker than choosing among them
 _FEW_SPLATS = 20_000
-_OPEN_STANDS = 8  # if that many in a row have nothing over them, the capture is not searched further for rooms
+_FIRST_TRIES = 16  # if none of that many places is enclosed, the capture is not searched further for rooms
 _NO_POSES = np.empty((0, 4, 4))
 GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples cover 0 to 1 evenly
 
@@ -63,9 +63,10 @@ class Viewpoints:
     ) -> None:
         self._tree, self._renderer, self._random = tree, renderer, np.random.default_rng(0)
         self._axes, self._up, self._seen_from, self._poses = level_axes(up), up, seen_from, poses
-        self._sample, self._ground = sample[:: len(sample) // _FEW_SPLATS + 1], Ground(sample, up, poses[:, :3, 3])
+        subject = Subject.of(sample)
+        self._sample, self._ground = sample[:: len(sample) // _FEW_SPLATS + 1], Ground(subject, up, poses[:, :3, 3])
         # A hollow object encloses a space too, but nobody stands in it.
-        self._is_place = self._ground.is_indoors or self._ground.is_walked or has_ground(sample, up)
+        self._is_place = self._ground.is_indoors or self._ground.is_walked or has_ground(subject, up)
         inside = within(sample.positions, tree.body_bounds)
         body = sample[inside] if inside.any() else sample
         self._targets, self._islands = body.positions.astype(np.float64), islands(body.positions)
@@ -85,6 +86,7 @@ class Viewpoints:
         )
         extents = np.ptp(largest @ self._axes.T, axis=0)
         self._tallness = min(1.0, 2 * extents[2] / max(extents[:2].max(), 1e-30))
+        self._mix: tuple[Iterator[Camera], float] = iter(()), 0  # the views that are not from above, and their share
 
     def typical(self, total: int, progress: Progress) -> list[Camera]:
         """Each is named `GROUND` or `AIR`."""
@@ -103,11 +105,20 @@ class Viewpoints:
                 standing, share = self._standing(stands), float(enclosed)
             elif enclosed > 0.5:
                 standing, share = self._standing(stands), _ON_FOOT[self._seen_from]
-        cameras = [replace(camera, name=name) for camera in islice(standing, round(share * total))]
-        for camera in islice(self._from_above(), total - len(cameras)):
+        self._mix = standing, share
+        taken = islice(standing, round(share * total))
+        is_taken = self._seen_from == "auto" and len(self._poses)
+        cameras = [replace(self.near(camera) if is_taken else camera, name=name) for camera in taken]
+        for camera in islice(self._unblocked(), total - len(cameras)):
             progress("Choosing views", searched + (1 - searched) * len(cameras) / total)
             cameras.append(replace(camera, name=AIR))
         return cameras
+
+    def more(self, total: int) -> list[Camera]:
+        """Like the last `typical` ones, but quickly found, since none is probed."""
+        standing, share = self._mix
+        cameras = list(islice(standing, round(share * total)))
+        return cameras + [camera for camera, _ in islice(self._from_above(), total - len(cameras))]
 
     def sees_capture(self, camera: Camera) -> bool:
         """Whether some of the subject is in its frame, and larger than a speck."""
@@ -145,18 +156,22 @@ class Viewpoints:
         pose = Camera.look_at(camera.position + 0.08 * noise[1], target, up=-down).camera_to_world
         return replace(camera, camera_to_world=pose)
 
-    def _from_above(self) -> Iterator[Camera]:
-        """Targets, bearings, heights and distances each follow a sequence that covers its range evenly."""
-        start, refused = self._random.random(4), 0
+    def _from_above(self) -> Iterator[tuple[Camera, float]]:
+        """With the distance to its target. Each of four choices follows a sequence that covers its range evenly."""
+        start, centres = self._random.random(4), self._boxes.mean(axis=1)
         for index in count():
             place, bearing, height, remoteness = (start + index * np.sqrt([2, 3, 5, 7])) % 1
             distance = self._nearest * (self._farthest / self._nearest) ** remoteness
             target = self._targets[int(place * len(self._targets))]
-            centre = min(self._boxes.mean(axis=1), key=lambda centre: float(np.linalg.norm(centre - target)))
+            centre = centres[np.square(centres - target).sum(axis=1).argmin()]
             target = target + (centre - target) * max(0.6 * (distance / self._farthest) ** 2, 0.5 * self._tallness)
             lowest = 20 - 20 * self._tallness
             elevation = lowest + (70 - 15 * self._tallness - lowest) * height
-            camera = self._camera(target + distance * self._direction(bearing, elevation), target, 60)
+            yield self._camera(target + distance * self._direction(bearing, elevation), target, 60), distance
+
+    def _unblocked(self) -> Iterator[Camera]:
+        refused = 0
+        for camera, distance in self._from_above():
             if refused >= 4 or not self._is_blocked(camera, 0.25 * distance):
                 refused = 0
                 yield camera
@@ -189,24 +204,31 @@ class Viewpoints:
     def _as_taken(self) -> Iterator[Camera]:
         for index in count():
             pose = self._poses[int(index * GOLDEN % 1 * len(self._poses))]
-            yield self.near(self._camera(pose[:3, 3], pose[:3, 3] + self._span * pose[:3, 2], 72))
+            yield self._camera(pose[:3, 3], pose[:3, 3] + self._span * pose[:3, 2], 72)
 
     def _stands(self, tries: int, progress: Progress) -> list[_Stand]:
         parts = [self._targets[within(self._targets, box)] @ self._axes.T for box in self._boxes]
         boxes = cycle([np.percentile(part, [2, 98], axis=0) for part in parts if len(part)] or self._boxes)
-        stands = []
+        eyes = []
         for index in range(tries):
-            progress("Choosing views", index / tries)
             if index % 2:  # anywhere in the box finds the middle of rooms; a step from a splat finds streets
-                eye = self._random.uniform(*next(boxes)) @ self._axes
+                eyes.append(self._random.uniform(*next(boxes)) @ self._axes)
             else:
                 step = self._direction(self._random.random(), self._random.uniform(10, 80))
-                eye = self._random.choice(self._targets) + self._random.uniform(0.15, 0.8) * self._nearest * step
-            if stand := self._stand_at(eye):
-                stands.append(stand)
-            if len(stands) == _OPEN_STANDS and not any(stand.enclosure for stand in stands):
-                break
-        return stands
+                eyes.append(self._random.choice(self._targets) + self._random.uniform(0.15, 0.8) * self._nearest * step)
+        if not (self._ground.is_indoors or any(map(self._is_enclosed, eyes[:_FIRST_TRIES]))):
+            return []
+        stands = []
+        for index, eye in enumerate(eyes):
+            progress("Choosing views", index / tries)
+            stands.append(self._stand_at(eye))
+        return list(filter(None, stands))
+
+    def _is_enclosed(self, eye: np.ndarray) -> bool:
+        """Most open places are told by one look up, which has few splats to draw."""
+        overhead = self._probe(self._camera(eye, eye + self._up, 140, is_square=True))
+        stand = self._stand_at(eye) if np.mean(overhead < 1.5 * self._span) > 0.2 else None
+        return bool(stand and stand.enclosure)
 
     def _stand_at(self, eye: np.ndarray, moves: int = 1) -> _Stand | None:
         """From an enclosed place, it first moves towards the open space."""

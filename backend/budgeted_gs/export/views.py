@@ -17,7 +17,7 @@ from budgeted_gs.render.panorama import cube_faces
 
 HELD_OUT = 8
 _MOST_PIXELS = 1280 * 720
-_ALL_SIDES, _ELSEWHERE = 10, 12
+_ALL_SIDES, _ELSEWHERE, _CROWD = 10, 12, 300
 _GUARD_SHARE = 0.02  # of the weight of all views: enough to keep what the others miss in shape
 
 Item = TypeVar("Item")
@@ -34,14 +34,15 @@ class Views:
     guides: list[WeightedView]
     held_out: list[Camera]
     origin: str  # in words, for the report
+    crowd: Sequence[Camera] = ()  # many more like the guides, if those were chosen by chance
 
 
 def choose_views(viewpoints: Viewpoints, cameras: Sequence[Camera], total: int, progress: Progress) -> Views:
     """About `total` guides. A few of slight weight look from elsewhere, so that a tier holds up from there too."""
-    guards = viewpoints.all_sides(_ALL_SIDES)
+    guards, crowd = viewpoints.all_sides(_ALL_SIDES), []
     if not cameras:
         chosen, held_out = _split_chosen(viewpoints.typical(total + HELD_OUT, progress))
-        origin = "chosen from the capture"
+        origin, crowd = "chosen from the capture", chosen + viewpoints.more(_CROWD)
     else:
         guards += viewpoints.typical(_ELSEWHERE, span(progress, 0, 0.3))
         given = [_fitted(face) for camera in evenly(cameras, total + HELD_OUT) for face in _faces(camera)]
@@ -57,7 +58,8 @@ def choose_views(viewpoints: Viewpoints, cameras: Sequence[Camera], total: int, 
             progress("Choosing views", 0.3 + 0.7 * len(chosen) / total)
             chosen.append(viewpoints.near(camera))
     weight = _GUARD_SHARE * len(chosen) / len(guards)
-    return Views([*map(WeightedView, chosen), *(WeightedView(guard, weight) for guard in guards)], held_out, origin)
+    guides = [*map(WeightedView, chosen), *(WeightedView(guard, weight) for guard in guards)]
+    return Views(guides, held_out, origin, crowd)
 
 
 def evenly(items: Sequence[Item], most: int) -> list[Item]:

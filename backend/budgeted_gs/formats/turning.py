@@ -59,11 +59,14 @@ def with_least_turns(splats: Splats) -> Splats:
     return replace(splats, scales=scales, wxyz=_product(splats.wxyz, turns[best]))
 
 
+def turned(wxyz: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    twice_cross = 2 * np.cross(wxyz[..., 1:], vectors)
+    return vectors + wxyz[..., :1] * twice_cross + np.cross(wxyz[..., 1:], twice_cross)
+
+
 def rotation_matrices(wxyz: np.ndarray) -> np.ndarray:
     """(N, 3, 3); each column is one of a splat's axes."""
-    w, vector = wxyz[:, :1, None], wxyz[:, None, 1:]
-    twice_cross = 2 * np.cross(vector, np.eye(3))
-    return np.swapaxes(np.eye(3) + w * twice_cross + np.cross(vector, twice_cross), 1, 2)
+    return np.swapaxes(turned(wxyz[:, None], np.eye(3)), 1, 2)
 
 
 def rotation_matrix(wxyz: np.ndarray) -> np.ndarray:

@@ -1,15 +1,17 @@
 """What the writers share: taking splats whole or in batches, ordering them in space, and holding encoded parts."""
 
+import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
 from budgeted_gs.errors import BudgetedError
 from budgeted_gs.splats import CaptureInfo, Splats
-from budgeted_gs.spool import Parked, Spool, spool_in
+from budgeted_gs.spool import Parked
 
 SplatSource = Splats | Iterable[Splats]
 
@@ -62,12 +64,12 @@ def spatial_order(positions: np.ndarray, run: int) -> np.ndarray:
 class Columns:
     """Encoded arrays on disk, for formats that store one attribute of every splat before the next attribute."""
 
-    def __init__(self, spool: Spool) -> None:
-        self._spool = spool
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
         self._parts: dict[str, list[Parked]] = {}
 
     def add(self, name: str, array: np.ndarray) -> None:
-        self._parts.setdefault(name, []).append(self._spool.park(array))
+        self._parts.setdefault(name, []).append(Parked.at_end(self._file, array))
 
     def read(self, name: str) -> Iterator[np.ndarray]:
         return (part.load() for part in self._parts.get(name, ()))
@@ -75,5 +77,5 @@ class Columns:
 
 @contextmanager
 def columns_in(folder: Path) -> Iterator[Columns]:
-    with spool_in(folder) as spool:
-        yield Columns(spool)
+    with tempfile.TemporaryFile(dir=folder) as file:
+        yield Columns(file)

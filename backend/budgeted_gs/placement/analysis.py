@@ -19,6 +19,7 @@ from budgeted_gs.formats import open_capture
 from budgeted_gs.formats.capture import FileCapture
 from budgeted_gs.formats.marks import vector
 from budgeted_gs.placement.ground import Ground
+from budgeted_gs.placement.subject import Subject
 from budgeted_gs.placement.taken import camera_stamps, poses_beside, up_of
 from budgeted_gs.placement.upright import guess_up
 from budgeted_gs.splats import COLMAP_UP, Splats
@@ -72,7 +73,7 @@ class Analysis:
 
     def ground(self, up: np.ndarray, kept: np.ndarray | slice = np.s_[:]) -> Ground:
         """For any way up and any part of the sample, since the artist may have turned and cropped the capture."""
-        return Ground(self.sample[kept], up, self.findings.poses.reshape(-1, 4, 4)[:, :3, 3])
+        return Ground(Subject.of(self.sample[kept]), up, self.findings.poses.reshape(-1, 4, 4)[:, :3, 3])
 
     def _find(self) -> Findings:
         sample, info, fewer = self.sample, self.capture.info, self.sample[:: len(self.sample) // _FEWER or 1]
@@ -81,10 +82,11 @@ class Analysis:
         bounds = body_bounds(sample.positions)
         poses = poses_beside(self._path, info.origin, fewer.positions[within(fewer.positions, bounds)])
         usual = [vector(up_of(poses))] if len(poses) else self.capture.usual_ups
-        up = np.array(info.up) if info.up else guess_up(fewer, usual)
-        ground = Ground(fewer, up, poses[:, :3, 3])  # a quick look will do for a capture that is seen from outside
+        subject = Subject.of(fewer)
+        up = np.array(info.up) if info.up else guess_up(subject, usual)
+        ground = Ground(subject, up, poses[:, :3, 3])  # a quick look will do for a capture that is seen from outside
         if ground.is_walked or ground.is_indoors:
-            ground = Ground(sample, up, poses[:, :3, 3])
+            ground = Ground(Subject.of(sample), up, poses[:, :3, 3])
         if not (len(ground.eyes) and (ground.is_walked or ground.is_indoors)):
             return Findings(up, bounds, np.zeros((2, 3)), poses, np.empty(0), ground.eye_height)
         centre, radius = ground.clearing()

@@ -6,7 +6,6 @@ import numpy as np
 
 from budgeted_gs.placement.outlook import BEARINGS, bearing_of, outlook
 from budgeted_gs.placement.subject import Columns, Subject, level_axes
-from budgeted_gs.splats import Splats
 
 # Captures have no unit. The eye is this many splats above the ground, but no higher than this share of tall things.
 _EYE_SPLATS, _EYE_SHARE_OUTDOORS, _EYE_SHARE_INDOORS = 150, 0.2, 0.55
@@ -24,14 +23,11 @@ _STOPS, _STARTS = 32, 6  # places where a walk may end, and begin
 class Ground:
     """`eyes` are at eye height over open ground. `weights` say how finely each was captured, and sum to one."""
 
-    def __init__(self, sample: Splats, up: np.ndarray, cameras: np.ndarray) -> None:
+    def __init__(self, subject: Subject, up: np.ndarray, cameras: np.ndarray) -> None:
         """`cameras` are the positions that it was captured from, or none."""
         self._axes = level_axes(up)
         self.eyes, self.weights, self.is_walked, self.is_indoors = np.empty((0, 3)), np.empty(0), False, False
         self.eye_height, self._beside = 0.0, np.empty((0, len(_STEPS)), int)
-        if not len(sample):
-            return
-        subject = Subject.of(sample)
         if np.count_nonzero(is_level := subject.faces(up)) < _SPLATS_IN_A_COLUMN:
             return
         points = subject.positions @ self._axes.T

@@ -1,11 +1,12 @@
 """The splats that tell of a capture's shape, with the way that each one faces."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from budgeted_gs.body import distinct, is_sky
-from budgeted_gs.formats.turning import rotation_matrices
+from budgeted_gs.formats.turning import turned
 from budgeted_gs.splats import Splats
 
 _FAINT = 0.15
@@ -30,10 +31,13 @@ class Subject(NamedTuple):
 
     @staticmethod
     def of(sample: Splats) -> "Subject":
-        splats = sample[distinct(sample.positions)]
-        splats = splats[~is_sky(splats.positions) & (splats.opacities > min(_FAINT, np.median(splats.opacities) / 2))]
+        splats = replace(sample, sh=sample.sh[:, :1])
+        if len(splats):
+            rows = distinct(splats.positions)
+            is_solid = splats.opacities[rows] > min(_FAINT, np.median(splats.opacities[rows]) / 2)
+            splats = splats[rows[is_solid & ~is_sky(splats.positions[rows])]]
         scales = np.sort(splats.scales.astype(np.float64), axis=1) + 1e-20
-        normals = rotation_matrices(splats.wxyz)[np.arange(len(splats)), :, splats.scales.argmin(axis=1)]
+        normals = turned(splats.wxyz, np.eye(3)[splats.scales.argmin(axis=1)])
         widths = np.sqrt(scales[:, 1] * scales[:, 2])
         # Counting by width, and not by area, keeps far, blurred things from outweighing the ground underfoot.
         widths = np.minimum(widths, np.percentile(widths, 90) if len(widths) else 0)

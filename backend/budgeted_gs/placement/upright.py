@@ -6,7 +6,7 @@ import numpy as np
 
 from budgeted_gs.body import islands
 from budgeted_gs.placement.subject import Columns, Subject, level_axes
-from budgeted_gs.splats import COLMAP_UP, Splats, Vector
+from budgeted_gs.splats import COLMAP_UP, Vector
 
 _SNAP = np.cos(np.radians(4))
 _CELLS = 6  # in the subject's radius, of the grid on which its underside is traced
@@ -17,11 +17,11 @@ _CLEARLY = 1.25
 _LIT_FROM_BELOW = -0.3
 
 
-def guess_up(sample: Splats, usual: Sequence[Vector] = (COLMAP_UP,)) -> np.ndarray:
+def guess_up(whole: Subject, usual: Sequence[Vector] = (COLMAP_UP,)) -> np.ndarray:
     """Away from the ground, if there is a wide, smooth underside. Otherwise the first of the format's `usual`
     directions under which the capture is not lit from below."""
     conventions = np.array(usual, np.float64)
-    if not (subject := _middle(sample)):
+    if not (subject := _middle(whole)):
         return conventions[0]
     peaks = np.array([_nearest_peak(axis, subject) for axis in np.eye(3)])
     candidates = np.concatenate([peaks, -peaks])
@@ -33,14 +33,14 @@ def guess_up(sample: Splats, usual: Sequence[Vector] = (COLMAP_UP,)) -> np.ndarr
     return _snapped(candidates[np.argmax(grounds * likely)])
 
 
-def has_ground(sample: Splats, up: np.ndarray) -> bool:
+def has_ground(whole: Subject, up: np.ndarray) -> bool:
     """A place has, and an object has not."""
-    return bool((subject := _middle(sample)) and _ground_area(subject, up) >= _LEAST_GROUND)
+    return bool((subject := _middle(whole)) and _ground_area(subject, up) >= _LEAST_GROUND)
 
 
-def _middle(sample: Splats) -> Subject | None:
+def _middle(subject: Subject) -> Subject | None:
     """The middle of the largest island, in units of its radius."""
-    if len(sample) < 100 or len((subject := Subject.of(sample)).sizes) < 100:
+    if len(subject.sizes) < 100:
         return None
     numbers = islands(subject.positions)
     subject = subject.only(numbers == np.bincount(numbers + 1).argmax() - 1)

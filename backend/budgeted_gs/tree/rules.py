@@ -27,6 +27,4 @@ class MergeRules(NamedTuple):
 
 TREE_RULES = MergeRules(0.0015, 0.02, 0.5, 0.05, 0.55, 0.1, 1.05, 0.3)
 # A tier is drawn with the classic filter. Its masses are scaled by importance, so they say nothing of what is covered.
-TIER_RULES = MergeRules(0.01, 0.2, 0.0, 0.3, 0.0, 0.0, 1.0, 0.0)
-# These gave the best tiers after refinement.
-DRAFT_RULES = TIER_RULES._replace(judging_blur=0.003, order_error=0.15, nearness=0.25)
+TIER_RULES = MergeRules(0.003, 0.2, 0.0, 0.15, 0.0, 0.0, 1.0, 0.25)

@@ -18,7 +18,8 @@ class Seen(Record[Access]):
 
     contribution = Field[Real]()  # its blending weights
     exposure = Field[Real]()  # T² times the pixels on a unit of area: what a unit of squared error there costs
-    dilated = Field[Real]()  # T² times the dilation in px². Over `exposure`, the usual dilation in the capture's units
+    shown = Field[Real]()  # T²
+    framed = Field[Real]()  # 1 if it was in the frame, hidden or not
 
 
 def add_view(
@@ -29,11 +30,17 @@ def add_view(
     projected: Table[Projected],
     weights: Table[WeightSums],
     share: Real,
+    scale: Real,
     seen: Table[Seen[Written]],
 ) -> None:
-    """Splats past the end of `seen` are drawn only for what they hide, so nothing is noted of them."""
+    """Splats past the end of `seen` are drawn only for what they hide, so nothing is noted of them.
+
+    `share` is the weight of a pixel of a picture that is drawn at this `scale`.
+    """
     for k in each(work):
         i = visible[k]
+        if i < len(seen):
+            seen[i].framed += share * scale * scale
         if i < len(seen) and weights[k].weight > 0.0:
             a, b, c = projected[k].conic
             unhidden = PI * projected[k].opacity * projected[k].opacity / sqrt(maximum(a * c - b * b, 1e-30))
@@ -41,7 +48,7 @@ def add_view(
             pixels = view.focal[0] * foreshortening(view, projected[k].depth)
             seen[i].contribution += share * weights[k].weight
             seen[i].exposure += shown * pixels * pixels
-            seen[i].dilated += shown * view.dilation
+            seen[i].shown += shown * scale * scale
 
 
 def store_standard(splat: SplatRow[Written], variances: Vector, q: Quaternion, opacity: Real, dilation: Real) -> None:
