@@ -2,6 +2,9 @@
 
 import bpy
 
+from . import updating  # noqa: F401 (it must run before the backend is imported)
+
+# isort: split
 from . import crops, editing, operators, panels, paths, preferences, properties, render, session, viewport
 from .lighting import preview, rendering, rig
 

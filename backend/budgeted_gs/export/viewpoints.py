@@ -65,8 +65,9 @@ class Viewpoints:
         self._axes, self._up, self._seen_from, self._poses = level_axes(up), up, seen_from, poses
         subject = Subject.of(sample)
         self._sample, self._ground = sample[:: len(sample) // _FEW_SPLATS + 1], Ground(subject, up, poses[:, :3, 3])
+        self.is_indoors = self._ground.is_indoors
         # A hollow object encloses a space too, but nobody stands in it.
-        self._is_place = self._ground.is_indoors or self._ground.is_walked or has_ground(subject, up)
+        self._is_place = self.is_indoors or self._ground.is_walked or has_ground(subject, up)
         inside = within(sample.positions, tree.body_bounds)
         body = sample[inside] if inside.any() else sample
         self._targets, self._islands = body.positions.astype(np.float64), islands(body.positions)
@@ -216,7 +217,7 @@ class Viewpoints:
             else:
                 step = self._direction(self._random.random(), self._random.uniform(10, 80))
                 eyes.append(self._random.choice(self._targets) + self._random.uniform(0.15, 0.8) * self._nearest * step)
-        if not (self._ground.is_indoors or any(map(self._is_enclosed, eyes[:_FIRST_TRIES]))):
+        if not (self.is_indoors or any(map(self._is_enclosed, eyes[:_FIRST_TRIES]))):
             return []
         stands = []
         for index, eye in enumerate(eyes):

@@ -41,6 +41,7 @@ def choose_views(viewpoints: Viewpoints, cameras: Sequence[Camera], total: int, 
     """About `total` guides. A few of slight weight look from elsewhere, so that a tier holds up from there too."""
     guards, crowd = viewpoints.all_sides(_ALL_SIDES), []
     if not cameras:
+        total += total // 2 * viewpoints.is_indoors  # where each sees little, and so costs little
         chosen, held_out = _split_chosen(viewpoints.typical(total + HELD_OUT, progress))
         origin, crowd = "chosen from the capture", chosen + viewpoints.more(_CROWD)
     else:
