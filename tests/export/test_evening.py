@@ -47,4 +47,4 @@ def test_a_crowd_of_the_views_themselves_changes_nothing():
 def test_only_a_large_tier_is_refined_for_fewer_steps():
     effort = EFFORTS["standard"]
     assert effort.steps == effort.steps_for(1) == effort.steps_for(100_000) > effort.steps_for(300_000)
-    assert effort.steps_for(300_000) > effort.steps_for(10**6) == effort.steps_for(10**9) > effort.steps / 2
+    assert effort.steps_for(300_000) > effort.steps_for(10**6) == effort.steps_for(10**9) == effort.steps / 2

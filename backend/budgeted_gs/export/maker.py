@@ -34,7 +34,7 @@ class Effort(NamedTuple):
 
     def steps_for(self, splats: float) -> int:
         """A tier with many splats for each view has soon learnt all that the views can teach."""
-        return round(self.steps * min(max(math.sqrt(_SPLATS_PER_VIEW * self.views / max(splats, 1)), _LEAST_STEPS), 1))
+        return round(self.steps * min(max(_SPLATS_PER_VIEW * self.views / max(splats, 1), _LEAST_STEPS), 1))
 
 
 EFFORTS = {
@@ -46,7 +46,7 @@ _SIZE_AIM = math.log(0.982), 0.0  # of a size over its budget
 _QUALITY_MARGIN = 0.3  # dB above a quality budget that count as meeting it
 _DB_PER_E_FOLD = 3.5
 _REFINED_TRIES = 8
-_SPLATS_PER_VIEW, _LEAST_STEPS = 1000, 0.6
+_SPLATS_PER_VIEW, _LEAST_STEPS = 1400, 0.5
 
 
 class TierMaker:
