@@ -182,6 +182,12 @@ def test_progress_never_goes_back(ball, tmp_path):
     assert np.diff(shares).min() > -1e-9 and shares[0] >= 0 and shares[-1] == 1
 
 
+def test_measuring_a_tier_shows_progress_and_so_can_be_cancelled(ball, tmp_path):
+    shares = set()
+    export_tiers(ball, ["100%"], tmp_path, progress=lambda stage, done: shares.add((stage, done)))
+    assert sum(stage == "Measuring quality" for stage, _ in shares) > 8
+
+
 def test_the_report_holds_the_figures_and_keeps_names_as_text(ball, tmp_path, monkeypatch):
     monkeypatch.setattr(exporter, "_CURVE_POINTS", CURVE_POINTS)
     result = export(ball, ["5%", "20%"], tmp_path, name="a&b <script>")

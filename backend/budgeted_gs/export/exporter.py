@@ -19,7 +19,7 @@ from budgeted_gs.export.cuts import count_in_cuts
 from budgeted_gs.export.destination import Destination
 from budgeted_gs.export.goals import Goal, goals_of
 from budgeted_gs.export.jobs import Crew, Results, crew_in
-from budgeted_gs.export.judge import Verdict
+from budgeted_gs.export.judge import STAGE, Verdict
 from budgeted_gs.export.maker import TierMaker
 from budgeted_gs.export.options import CutBudget, ExportOptions
 from budgeted_gs.export.output import Output, check_memory
@@ -160,8 +160,8 @@ class _Exporter:
         for goal in goals:
             self._write(maker, goal, self._tier(maker, goal, next(steps)), next(steps))
         for count, step in zip(curve, steps, strict=True):
-            step("Measuring quality", 0)
-            self._curve.append((count, maker.judge.psnr(maker.unrefined(count, silent))))
+            step(STAGE, 0)
+            self._curve.append((count, maker.judge.psnr(maker.unrefined(count, silent), progress=step)))
 
     def _tier(self, maker: TierMaker, goal: Goal, progress: Progress) -> Capture:
         if goal.kind == "bytes":
@@ -186,9 +186,9 @@ class _Exporter:
         if capture is self._tree and goal.amount != info.splats:
             self._notes.append(f"The tier for {goal.budget} is the whole capture")
         if self._options.report:
-            progress("Measuring quality", written_by)
+            progress(STAGE, written_by)
             with output.trial(capture, self._spool) if is_set else nullcontext(output.read_back(path)) as written:
-                verdict = self._verdicts[goal.label] = maker.judge.verdict(*written)
+                verdict = self._verdicts[goal.label] = maker.judge.verdict(*written, span(progress, written_by, 1))
             tier = replace(tier, psnr=verdict.psnr, ssim=verdict.ssim, psnr_by_views=verdict.psnr_by_views)
         self._tiers[goal.label] = tier
 

@@ -16,6 +16,7 @@ from budgeted_gs.export.views import WeightedView
 from budgeted_gs.fit.losses import ssim
 from budgeted_gs.fit.painter import painter_for
 from budgeted_gs.metrics import detail_psnr
+from budgeted_gs.progress import Progress, silent, spans
 from budgeted_gs.render.renderer import Renderer
 from budgeted_gs.scene import FrameRequest, Instance
 from budgeted_gs.splats import Capture
@@ -24,6 +25,7 @@ from budgeted_gs.tree.build import build_tree
 from budgeted_gs.tree.factree import Tree
 
 CROP = 320, 240
+STAGE = "Measuring quality"
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,18 +46,19 @@ class Judge:
         self._options, self._device, self._spool = options, painter_for(options.rasterizer).device, spool
         self._grade = np.eye(3) if options.colour_matrix is None else np.asarray(options.colour_matrix)
         self._memory = judging_memory(tree, options)
-        drawn = [
-            (spool.park(image), shows_something(image))
-            for image in self._render(Instance(tree, colour_matrix=self._grade), cameras)
-        ]
-        kept = [index for index, (_, is_covered) in enumerate(drawn) if is_covered] or range(len(drawn))
-        self.shots = ParkedShots([WeightedView(cameras[index]) for index in kept], [drawn[index][0] for index in kept])
+        self._tree, self._cameras = tree, cameras
+        self._shots: ParkedShots | None = None
 
-    def psnr(self, capture: Capture, placement: np.ndarray | None = None) -> float:
-        return self._figures([detail_psnr(*pair) for pair in self._pairs(capture, placement)])[0]
+    @property
+    def shots(self) -> ParkedShots:
+        return self._shots or self._draw_shots(silent)
 
-    def verdict(self, capture: Capture, placement: np.ndarray | None = None) -> Verdict:
-        views = [(detail_psnr(*pair), ssim(*pair), _busiest_crop(*pair)) for pair in self._pairs(capture, placement)]
+    def psnr(self, capture: Capture, placement: np.ndarray | None = None, *, progress: Progress = silent) -> float:
+        return self._figures([detail_psnr(*pair) for pair in self._pairs(capture, placement, progress)])[0]
+
+    def verdict(self, capture: Capture, placement: np.ndarray | None, progress: Progress) -> Verdict:
+        pairs = self._pairs(capture, placement, progress)
+        views = [(detail_psnr(*pair), ssim(*pair), _busiest_crop(*pair)) for pair in pairs]
         scores, similarities, crops = zip(*views, strict=True)
         ranked = np.argsort(scores)
         shown = [crops[index] for index in dict.fromkeys([ranked[len(ranked) // 2], ranked[0]])]
@@ -72,22 +75,38 @@ class Judge:
         main = by_kind[max(by_kind, key=kinds.count)] if by_kind else math.inf
         return min(float(np.mean(scores)), main), {**by_kind, "worst": min(scores)}
 
-    def _pairs(self, capture: Capture, placement: np.ndarray | None) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def _draw_shots(self, progress: Progress) -> ParkedShots:
+        pictures = self._render(Instance(self._tree, colour_matrix=self._grade), self._cameras, progress)
+        drawn = [(self._spool.park(image), shows_something(image)) for image in pictures]
+        kept = [index for index, (_, is_covered) in enumerate(drawn) if is_covered] or range(len(drawn))
+        self._shots = ParkedShots([WeightedView(self._cameras[i]) for i in kept], [drawn[i][0] for i in kept])
+        return self._shots
+
+    def _pairs(
+        self, capture: Capture, placement: np.ndarray | None, progress: Progress
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """The capture's picture and the tier's, for each view.
 
         A written file has its colour baked in, and comes with the `placement` that puts it back on the capture.
         """
+        splats = capture.info.splats
+        costs = [0 if self._shots else self._tree.info.splats, 4 * splats, splats]
+        first, building, drawing = spans(lambda _, done: progress(STAGE, done), costs)
+        shots = self._shots or self._draw_shots(first)
         with (
             self._spool.scratch_folder() as folder,
-            build_tree(capture, folder / "tier.factree", device=self._device, memory=self._memory) as tree,
+            build_tree(
+                capture, folder / "tier.factree", device=self._device, memory=self._memory, progress=building
+            ) as tree,
         ):
             instance = Instance(tree, colour_matrix=self._grade) if placement is None else Instance(tree, placement)
-            pictures = self._render(instance, [view.camera for view in self.shots.views])
-            yield from ((image.load(), picture) for image, picture in zip(self.shots.images, pictures, strict=True))
+            pictures = self._render(instance, [view.camera for view in shots.views], drawing)
+            yield from ((image.load(), picture) for image, picture in zip(shots.images, pictures, strict=True))
 
-    def _render(self, instance: Instance, cameras: Sequence[Camera]) -> Iterator[np.ndarray]:
+    def _render(self, instance: Instance, cameras: Sequence[Camera], progress: Progress) -> Iterator[np.ndarray]:
         renderer = Renderer(self._options.rasterizer, self._memory)
-        for camera in cameras:
+        for index, camera in enumerate(cameras):
+            progress(STAGE, index / len(cameras))
             yield renderer.render(FrameRequest(camera, [instance], c=0, filter="classic"), dtype=np.uint8).rgba
 
 
