@@ -36,7 +36,7 @@ TARGETS = {
 }
 SECONDS = {"quick": 40, "standard": 240}  # for a 10% tier of aerial
 # SOGs that about match the peer's in quality. On aerial they must be that many times smaller.
-SOG_SPLATS = {"aerial": ("290k", "175k"), "robot": ("20k", "17k"), "garden": ("330k", "220k")}
+SOG_SPLATS = {"aerial": ("290k", "175k"), "robot": ("20k", "17k"), "garden": ("260k", "220k")}
 SOG_RATIOS = {"standard": 6, "best": 8}
 METHOD_SHARES = 0.7, 0.25
 PARTS = *TARGETS, "methods", "bytes"

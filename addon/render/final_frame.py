@@ -194,4 +194,10 @@ def _forget_path(*_: Any) -> None:
     _path.clear()
 
 
-HANDLERS = (("render_init", _forget_path),)
+def _measure_colours(scene: Scene, *_: Any) -> None:
+    """That adds and removes a scene, which crashes Blender once an animation has begun to render."""
+    if scene.render.engine == compositing.ENGINE or compositing.is_set_up(scene):
+        view_transform.colours(scene)
+
+
+HANDLERS = ("render_init", _forget_path), ("render_init", _measure_colours)

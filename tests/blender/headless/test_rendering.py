@@ -168,6 +168,13 @@ def test_under_a_budget_a_frame_of_an_animation_equals_that_frame_alone(flight, 
     assert np.array_equal(kit.render(), frames[1]) and scene.frame_current == 2
 
 
+def test_an_animation_renders_under_a_view_transform_that_is_not_yet_measured(flight, scene, tmp_path):
+    scene.view_settings.view_transform, scene.render.filepath = "AgX", f"{tmp_path}/#"
+    kit.module("render.view_transform")._shown.cache_clear()
+    bpy.ops.render.render(animation=True)
+    assert len(list(tmp_path.glob("*.png"))) == 3
+
+
 def test_an_animation_renders_to_video(flight, scene, tmp_path):
     images = scene.render.image_settings
     if hasattr(images, "media_type"):
