@@ -221,7 +221,8 @@ def test_thousands_of_frames_leak_nothing(backend, tmp_path):
 
     before = use_after(2000)
     growth = use_after(int(os.environ.get("BUDGETED_GS_SOAK_FRAMES", 1000))) - before  # an hour's worth is 86,400
-    assert growth[:, 0].max() < 1_000_000 and growth[:, 1:].max() <= 0
+    assert growth[:, 0].max() < 1_000_000 and growth[:, 1].max() <= 0
+    assert growth[:, 2].max() <= os.cpu_count()  # the kernels' pool starts a thread whenever it first finds none idle
 
 
 def test_a_killed_blender_leaves_no_worker_and_no_shared_memory(big_city, tmp_path):

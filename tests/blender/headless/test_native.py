@@ -97,7 +97,9 @@ def test_the_timer_follows_a_view_and_saving_leaves_the_splats_out(city, scene, 
     instances = [kit.module("session").backend().library.live_instance(one.placement) for one in placed]
     for budget in (2000, 30_000):
         native.follow(
-            "viewport", previews.View(camera, instances, {"rasterizer": "cpu", "memory": None}, 0, budget), placed
+            "viewport",
+            previews.ViewportView(camera, instances, {"rasterizer": "cpu", "memory": None}, 0, budget),
+            placed,
         )
         while delay := native.step():
             time.sleep(delay)

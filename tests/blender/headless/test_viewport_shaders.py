@@ -23,7 +23,9 @@ def test_pictures_and_sketches_draw_in_linear_light(tmp_path, scene, coarseness)
     )
     placement = kit.module("placements").placed_in(depsgraph)[0].placement
     plain = drawing.plain_camera(kit.module("cameras").of_object(camera, depsgraph, scene))
-    view = drawing.View(plain, [backend.library.live_instance(placement)], {"rasterizer": "cpu", "memory": None}, c=0)
+    view = drawing.ViewportView(
+        plain, [backend.library.live_instance(placement)], {"rasterizer": "cpu", "memory": None}, c=0
+    )
     matrices = {
         "window_matrix": camera.calc_matrix_camera(depsgraph, x=160, y=120),
         "view_matrix": camera.matrix_world.inverted(),
